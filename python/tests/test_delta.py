@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import time
 
+import numpy
 import pyarrow as pa
 import pytest
 
@@ -88,6 +89,7 @@ def test_data_that_does_not_fit_is_refused(table, kind, given, problem):
     [
         ({"id": [1]}, {}, "not a dict"),
         (pa.chunked_array([[1]]), {}, "not a table"),
+        (pa.table({}), {}, "no columns"),
         (pa.table({"id": [None]}), {}, "'id' has only nulls"),
         (pa.table({"id": [1], "ID": [2]}), {}, "'ID' is there twice"),
         (pa.table({"at": [time(1)]}), {}, "'at' is time64"),
@@ -149,7 +151,7 @@ def test_a_txn_is_added_once(table):
     assert delta.append(table, stream(ids(2), rival)) == 2
     for txn in (("job", 5), ("job", 4), ("other", 1)):
         assert delta.append(table, ids(9), txn=txn) == 2
-    assert delta.append(table, ids(3), txn=("job", 6)) == 3
+    assert delta.append(table, ids(3), txn=("job", numpy.int64(6))) == 3
     assert (ids_by_deltalake(table), len(data_files(table))) == ([1, 2, 3], 3)
 
 

@@ -84,6 +84,27 @@ def test_a_named_index_is_a_column(table):
     assert sorted(polars.read_delta(str(table))["id"]) == [1, 2, 3]
 
 
+def test_a_table_that_has_kept_the_row_labels_of_pandas(table):
+    label = "__index_level_0__"
+    deltalake.write_deltalake(table, pandas.DataFrame({"id": [0]}, index=[7]))
+    for data in (
+        pandas.DataFrame({"id": [1]}, index=[8]),
+        pandas.DataFrame({"id": [2]}),
+        pandas.DataFrame({"id": [3], label: [9]}, index=[5]),
+        pa.table({"id": [4], label: [10]}),
+        polars.DataFrame({"id": [5]}),
+    ):
+        delta.append(table, data)
+    labels = [7, 8, 0, 9, 10, None]
+    assert rows_by_deltalake(table) == [{"id": n, label: one} for n, one in enumerate(labels)]
+
+
+def test_a_column_that_is_only_named_like_row_labels_is_kept(table):
+    rows = [{"id": 1, "__index_level_0__": 7}]
+    delta.append(table, pa.Table.from_pylist(rows))
+    assert rows_by_deltalake(table) == rows
+
+
 def test_pandas_and_polars_frames(table):
     columns = {"id": [0, 1, 2, 3], "kind": list("abab"), "tags": [["x"], [], None, ["y" * 20]]}
     frame = pandas.DataFrame(columns).astype({"kind": "category"})

@@ -126,10 +126,20 @@ def test_other_providers(start_model_store, dialect, root):
     assert fs.find(root) == []
 
 
-@pytest.mark.parametrize("path", ["", "s3", "s3://bucket/a", "hf/datasets/owner"])
+@pytest.mark.parametrize("path", ["", "s3", "s3://bucket/a", "bucket/d/a", "hf/datasets/owner"])
 def test_a_path_needs_a_bucket(fs, path):
     with pytest.raises(tidegate.InvalidArgumentError, match="tidegate://s3/bucket/key"):
         fs.ls(f"tidegate://{path}")
+
+
+def test_the_options_of_s3fs(bucket, monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    client = {"endpoint_url": bucket.endpoint, "region_name": servers.REGION}
+    keys = {"key": servers.ACCESS_KEY, "secret": servers.SECRET_KEY, "token": None}
+    filesystem(anon=False, client_kwargs=client, **keys).pipe(f"s3/{bucket.name}/a", b"1")
+    assert bucket.read("a") == b"1"
+    with pytest.raises(tidegate.InvalidArgumentError, match="use_ssl"):
+        filesystem(client_kwargs={"use_ssl": False}).exists("s3/bucket/a")
 
 
 def test_a_misspelt_setting_is_named():

@@ -6,6 +6,7 @@ import dask.dataframe
 import duckdb
 import fsspec
 import pandas
+import polars
 import pyarrow.dataset
 import pyarrow.parquet
 import pytest
@@ -83,6 +84,15 @@ def test_pyarrow_datasets(url, options, store):
     ]
     table = pyarrow.dataset.dataset(path, filesystem=fs, partitioning="hive").to_table()
     assert table.sort_by("n").to_pylist() == ROWS
+
+
+def test_polars(options, store):
+    fs, path = fsspec.url_to_fs("tidegate://s3/bucket/table", **options)
+    with fs.open(f"{path}/a.parquet", "wb") as file:
+        polars.DataFrame(ROWS).write_parquet(file)
+    assert polars.read_parquet(store.open_reader("table/a.parquet")).to_dicts() == ROWS
+    table = polars.scan_pyarrow_dataset(pyarrow.dataset.dataset(path, filesystem=fs))
+    assert table.collect().to_dicts() == ROWS
 
 
 def test_duckdb(url, options, store):

@@ -148,7 +148,8 @@ def test_exit_neither_hangs_nor_crashes(server, run_python, case):
 
 def test_exit_aborts_an_open_writer_and_allows_calls_to_the_last(server, run_python):
     script = f"""
-import atexit
+import atexit, logging, sys
+logging.basicConfig(stream=sys.stdout)
 atexit.register(lambda: store.put("from atexit", b""))
 {PRELUDE}
 import urllib.request

@@ -118,6 +118,12 @@ def raise_in_wrapper(writer):
         raise KeyError
 
 
+def raise_in_wrapper_alone(writer):
+    with pytest.raises(KeyError), io.TextIOWrapper(writer, "utf-8") as text:
+        text.write("half")
+        raise KeyError
+
+
 def raise_in_async_block(writer):
     async def block():
         async with writer:
@@ -146,6 +152,7 @@ def abort(writer):
         raise_in_block,
         interrupt_block,
         raise_in_wrapper,
+        raise_in_wrapper_alone,
         raise_in_async_block,
         drop,
         drop_wrapper,

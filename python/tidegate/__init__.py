@@ -27,11 +27,13 @@ from tidegate._metrics import HotSpot, LimitMetrics, Metrics, metrics
 from tidegate._objects import ListPage, ObjectInfo
 from tidegate._reader import Reader
 from tidegate._register import register
-from tidegate._store import Store, open
+from tidegate._store import Store
+from tidegate._store import open as open
 from tidegate._writer import Writer
 
 __version__ = _native.version
 
+# Without `open`, so that `import *` leaves the built-in one alone.
 __all__ = [
     "AlreadyExistsError",
     "AppendResult",
@@ -59,7 +61,6 @@ __all__ = [
     "UnsupportedError",
     "Writer",
     "metrics",
-    "open",
     "register",
 ]
 

@@ -16,6 +16,7 @@ from collections.abc import Callable, Coroutine, Generator, Iterator
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 from tidegate import _native, _process
+from tidegate._arguments import check_types
 from tidegate._errors import unwrap
 
 P = ParamSpec("P")
@@ -84,7 +85,11 @@ def _name_after(method: Callable[..., object], verb: Callable[..., object], suff
 
 def blocking(verb: Callable[P, Steps[T]]) -> Callable[P, T]:
     def method(*args: P.args, **kwargs: P.kwargs) -> T:
-        return run(verb(*args, **kwargs))
+        try:
+            return run(verb(*args, **kwargs))
+        except TypeError:
+            check_types(verb, args, kwargs)
+            raise
 
     _name_after(method, verb, "")
     return method
@@ -92,7 +97,11 @@ def blocking(verb: Callable[P, Steps[T]]) -> Callable[P, T]:
 
 def awaitable(verb: Callable[P, Steps[T]]) -> Callable[P, Coroutine[Any, Any, T]]:
     async def method(*args: P.args, **kwargs: P.kwargs) -> T:
-        return await run_async(verb(*args, **kwargs))
+        try:
+            return await run_async(verb(*args, **kwargs))
+        except TypeError:
+            check_types(verb, args, kwargs)
+            raise
 
     _name_after(method, verb, "_async")
     return method

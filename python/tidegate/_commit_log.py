@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from tidegate import _native
+from tidegate._arguments import naming_wrong_types
 from tidegate._calls import Steps, awaitable, blocking, conversation, conversation_async, ended
 from tidegate._errors import InvalidArgumentError, unwrap
 from tidegate._process import Opened, Setting, settings_as_text
@@ -67,6 +68,7 @@ class CommitLog:
     read = blocking(_read)
     read_async = awaitable(_read)
 
+    @naming_wrong_types
     def append(
         self,
         actions: Actions,

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from tidegate import _native
+from tidegate._arguments import naming_wrong_types
 from tidegate._calls import conversation, conversation_async
 from tidegate._errors import unwrap
 from tidegate._process import Opened, Setting, settings_as_text
@@ -42,6 +43,7 @@ class Gate:
     class Temporary(Exception):
         """Is retried up to `client_max_retries` times."""
 
+    @naming_wrong_types
     def __init__(
         self, name: str, storage_options: Mapping[str, Setting] | None = None, **settings: Setting
     ) -> None:
@@ -58,6 +60,7 @@ class Gate:
     def __reduce__(self) -> tuple[object, ...]:
         return Gate, (self.name, self._handle.settings)
 
+    @naming_wrong_types
     def run(self, call: Callable[[Gate.Attempt], T], *, timeout: float | None = None) -> T:
         """Runs each attempt on this thread. Nothing interrupts one, and a late success counts."""
         gate = self._handle()

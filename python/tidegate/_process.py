@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping
 from typing import Generic, TypeAlias, TypeVar, cast
 
 from tidegate import _native
+from tidegate._arguments import check_texts
 from tidegate._errors import InvalidArgumentError, make_error, unwrap
 
 T = TypeVar("T")
@@ -97,6 +98,11 @@ class Opened(Generic[T]):
         return self._handle
 
 
+def url_as_text(url: str | os.PathLike[str]) -> str:
+    """A path may start with `~`, as in pandas and deltalake."""
+    return os.path.expanduser(os.fsdecode(url))
+
+
 def absolute_url(url: str | os.PathLike[str], normal_form: str) -> str:
     """`url`, such that it means the same in a process with another current folder."""
     is_relative_path = "://" not in normal_form and not os.path.isabs(normal_form)
@@ -107,6 +113,10 @@ def settings_as_text(
     storage_options: Mapping[str, Setting] | None, settings: Mapping[str, Setting]
 ) -> dict[str, str]:
     """Keywords beat `storage_options`, and None leaves a setting unset."""
+    if not isinstance(storage_options, Mapping | None):
+        kind = type(storage_options).__name__
+        raise TypeError(f"storage_options must be a dict of settings, not {kind}")
+    check_texts("the names of settings", [*(storage_options or {})])
     keywords = {name.lower() for name in settings}
     options = {n: v for n, v in (storage_options or {}).items() if n.lower() not in keywords}
     given = {**options, **settings}

@@ -8,10 +8,11 @@ from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Literal
 
 from tidegate import _native
+from tidegate._arguments import check_texts, naming_wrong_types
 from tidegate._calls import Steps, awaitable, blocking, ended
 from tidegate._errors import Error, InvalidArgumentError, make_error, unwrap
 from tidegate._objects import ListPage, ObjectInfo, condition, count, make_info, span
-from tidegate._process import Opened, Setting, absolute_url, settings_as_text
+from tidegate._process import Opened, Setting, absolute_url, settings_as_text, url_as_text
 from tidegate._reader import FIRST_BLOCK, Reader
 from tidegate._writer import Writer
 
@@ -29,7 +30,7 @@ def open(
     It checks the URL, the settings and the credentials files, and sends nothing.
     """
     text = settings_as_text(storage_options, settings)
-    return Store(Opened(_native.Client.open, os.fspath(url), text))
+    return Store(Opened(_native.Client.open, url_as_text(url), text))
 
 
 class Store:
@@ -40,6 +41,8 @@ class Store:
     """
 
     def __init__(self, handle: Opened[_native.Store]) -> None:
+        if not isinstance(handle, Opened):
+            raise TypeError("a Store comes from tidegate.open(url)")
         normal_form = handle().url()
         handle.name = absolute_url(handle.name, normal_form)
         self._handle = handle
@@ -165,7 +168,9 @@ class Store:
         """Tries all keys, then raises the first error. Or gives the error of each that failed."""
         if isinstance(keys, str):
             raise InvalidArgumentError("delete_many takes a list of keys; for one key, use delete")
-        results = yield from ended(self._handle().delete_many([*keys], timeout))
+        names = [*keys]
+        check_texts("keys", names)
+        results = yield from ended(self._handle().delete_many(names, timeout))
         errors = {key: make_error(error) for key, error in results if error is not None}
         if errors and not return_errors:
             first = next(iter(errors.values()))
@@ -231,6 +236,7 @@ class Store:
     open_reader = blocking(_open_reader)
     open_reader_async = awaitable(_open_reader)
 
+    @naming_wrong_types
     def open_writer(
         self,
         key: str,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import logging
 import sys
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
@@ -11,9 +12,12 @@ from typing import TYPE_CHECKING, Self
 from tidegate import _native, _process
 from tidegate._calls import Steps, awaitable, blocking, ended, run, run_async
 from tidegate._errors import Error
+from tidegate._unwinding import exception_ending_a_block
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
+
+_logger = logging.getLogger("tidegate")
 
 # Smaller writes are gathered, since each call to the library passes between two threads.
 _GATHER = 256 << 10
@@ -22,8 +26,8 @@ _GATHER = 256 << 10
 class Writer(io.BufferedIOBase):
     """A new object, from `Store.open_writer`. For one thread or task at a time.
 
-    Only `close` publishes it. An exception in its `with` block, a failed write, `abort`, dropping
-    it and the end of the process all publish nothing, and leave an old object as it was.
+    Only `close` publishes it. An exception in its `with` block or a wrapper's, a failed write,
+    `abort`, dropping it and the end of the process all leave an old object as it was.
     """
 
     mode = "wb"
@@ -37,7 +41,7 @@ class Writer(io.BufferedIOBase):
         self._broken = False
         self._revision: str | None = None
         self._in_block = False
-        self._handled_before: BaseException | None = None
+        self._handled_before = sys.exception()
 
     @property
     def revision(self) -> str | None:
@@ -92,9 +96,10 @@ class Writer(io.BufferedIOBase):
 
     def close(self) -> None:
         """Publishes the object. If that fails, the upload is aborted."""
-        # A wrapper such as TextIOWrapper closes its file even when an exception passes through.
-        # Whether that exception is caught in time shows only at the end of the block.
-        if not self._in_block or sys.exception() is self._handled_before:
+        if not self._in_block:
+            run(self._leave(exception_ending_a_block(self._handled_before)))
+        # Otherwise only the end of this file's own block shows if the exception is caught in time.
+        elif sys.exception() is self._handled_before:
             run(self._close())
 
     close_async = awaitable(_close)
@@ -148,12 +153,15 @@ class Writer(io.BufferedIOBase):
         self._upload = None
 
     def __del__(self) -> None:
-        self._drop()
+        self._dealloc_warn(self)
 
     def _dealloc_warn(self, wrapper: object) -> None:
         """A wrapper from `io` calls this when it is dropped, and then `close`."""
-        if not self._in_block:
-            self._drop()
+        if self._in_block or self._upload is None:
+            return
+        self._drop()
+        if self._process is _process.current:
+            _logger.warning("%r is not published: it was dropped without being closed", self._key)
 
     def _usable(self) -> _native.Writer:
         if self._upload is None:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import dis
 import io
 import logging
 import sys
 import threading
-import traceback
 from types import TracebackType
 from typing import IO, TYPE_CHECKING, Any, Self
 
@@ -15,13 +13,13 @@ from fsspec.spec import AbstractBufferedFile, AbstractFileSystem
 
 from tidegate._errors import InvalidArgumentError
 from tidegate._reader import Reader
+from tidegate._unwinding import exception_ending_a_block
 from tidegate._writer import Writer
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
 
 _logger = logging.getLogger("tidegate")
-_CALLING_EXIT = dis.opmap["WITH_EXCEPT_START"]
 
 
 class ReadFile(AbstractBufferedFile):  # type: ignore[misc]
@@ -66,18 +64,8 @@ class ReadFile(AbstractBufferedFile):  # type: ignore[misc]
         super().close()
 
 
-def _is_leaving_a_with_block(exception: BaseException) -> bool:
-    """False in an `except` or `finally` clause, where a call of `close` is meant as written."""
-    frames = (frame for frame, _ in traceback.walk_tb(exception.__traceback__))
-    return any(frame.f_code.co_code[frame.f_lasti] == _CALLING_EXIT for frame in frames)
-
-
 class WriteFile(io.BufferedIOBase):
-    """A new object, which `close` publishes, or in a transaction `commit`.
-
-    The `with` block is seldom this file's own. It is that of `fsspec.open`, a text wrapper, a
-    compressor or pandas, and each of those calls a plain `close` when an exception passes through.
-    """
+    """A new object, which `close` publishes, or in a transaction `commit`."""
 
     def __init__(
         self, fs: AbstractFileSystem, path: str, mode: str, writer: Writer, autocommit: bool
@@ -112,12 +100,8 @@ class WriteFile(io.BufferedIOBase):
         if self._closed:
             return
         self._closed = True
-        exception, before, self._handled_before = sys.exception(), self._handled_before, None
-        if (
-            exception is not None
-            and exception is not before
-            and _is_leaving_a_with_block(exception)
-        ):
+        exception, self._handled_before = exception_ending_a_block(self._handled_before), None
+        if exception is not None:
             kind = type(exception)
             _logger.info("%r is not published: %s ended its block", self.path, kind.__name__)
             self._writer.__exit__(kind, exception, None)
@@ -129,7 +113,7 @@ class WriteFile(io.BufferedIOBase):
             # A wrapper may still hold bytes of it.
             self.discard()
             raise InvalidArgumentError(f"{self.path} is not published: it was never closed")
-        self._writer.close()
+        self._writer.__exit__(None, None, None)
 
     def discard(self) -> None:
         self._closed = True
@@ -153,8 +137,7 @@ class WriteFile(io.BufferedIOBase):
         """A wrapper from `io` calls this when it is dropped, and then `close`."""
         if not self._closed:
             self._closed = True
-            self._writer._drop()
-            _logger.warning("%r is not published: it was dropped without being closed", self.path)
+            self._writer._dealloc_warn(wrapper)
 
 
 class CompressedFile(io.BufferedIOBase):

@@ -35,12 +35,10 @@ from tidegate._fsspec.files import (
     WriteFile,
 )
 from tidegate._fsspec.folders import Entry
+from tidegate._fsspec.options import as_settings
 from tidegate._fsspec.paths import REMOTE_SCHEMES, Place, split
 
 Paths: TypeAlias = str | list[str]
-
-# Any filesystem may be given these. This one keeps no listings.
-_CACHE_OPTIONS = ("use_listings_cache", "listings_expiry_time", "max_paths")
 
 
 class TidegateFileSystem(AsyncFileSystem):  # type: ignore[misc]
@@ -61,10 +59,7 @@ class TidegateFileSystem(AsyncFileSystem):  # type: ignore[misc]
         **settings: Any,
     ) -> None:
         super().__init__(asynchronous=asynchronous, loop=loop, batch_size=batch_size)
-        self._settings = {n: value for n, value in settings.items() if n not in _CACHE_OPTIONS}
-        # pandas adds this by itself, for a second try after a PermissionError.
-        if self._settings.pop("anon", False):
-            self._settings["skip_signature"] = True
+        self._settings = as_settings(settings)
         self._stores: dict[str, _store.Store] = {}
         add_blocking_methods(self)
 
@@ -93,6 +88,7 @@ class TidegateFileSystem(AsyncFileSystem):  # type: ignore[misc]
     # Looking. fsspec's own versions take any error, even a throttle, to mean "not there".
 
     async def _info(self, path: str, **_: Any) -> Entry:
+        end_with_the_call()
         return await folders.describe(self._place(path))
 
     async def _isfile(self, path: str) -> bool:
@@ -175,6 +171,7 @@ class TidegateFileSystem(AsyncFileSystem):  # type: ignore[misc]
     async def _cat_file(
         self, path: str, start: int | None = None, end: int | None = None, **_: Any
     ) -> bytes:
+        end_with_the_call()
         store, _root, key = self._place(path)
         start, revision = start or 0, None
         if end is not None and (start < 0 or end < 0):

@@ -41,8 +41,8 @@ def split(path: str) -> tuple[str, str]:
     if scheme == "file":
         return "file:///", rest
     root = _ROOTS.get(scheme, _BUCKET).match(rest)
-    if root is None or ":" in scheme:
+    if root is None or scheme.lower() not in (*REMOTE_SCHEMES, "memory"):
         raise InvalidArgumentError(
-            "the path names no bucket or repository; write it as tidegate://s3/bucket/key"
+            "the path must start with a store's scheme and bucket, as in tidegate://s3/bucket/key"
         )
     return f"{scheme}://{root[0]}", rest[root.end() + 1 :]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -39,7 +40,7 @@ def append(
     After OutcomeUnknownError or an interrupt, the rows are in the table once or not at all. After
     any other error they are not in it, and their files are deleted.
     """
-    _check_txn(txn)
+    txn = _checked_txn(txn)
     table = table_at(url, storage_options)
     state = table.current(with_transactions=txn is not None)
     if state is not None and state.has_seen(txn):
@@ -82,7 +83,7 @@ def commit(
     It deletes no file, whatever happens, so it can be called again with the same ones. After
     OutcomeUnknownError or an interrupt, that is safe only with a `txn`.
     """
-    _check_txn(txn)
+    txn = _checked_txn(txn)
     table = table_at(url, storage_options)
     results = [files] if isinstance(files, Files) else list(files)
     for result in results:
@@ -98,12 +99,13 @@ def commit(
     return version
 
 
-def _check_txn(txn: object) -> None:
+def _checked_txn(txn: object) -> tuple[str, int] | None:
     match txn:
         case None:
-            return
-        case (str(app), int(number)) if app and type(number) is int and 0 <= number < 1 << 63:
-            return
+            return None
+        case (str(app), numbers.Integral() as number) if app and not isinstance(number, bool):
+            if 0 <= int(number) < 1 << 63:
+                return app, int(number)
     raise InvalidArgumentError(f"txn is an id and a number from 0, such as ('job', 7), not {txn!r}")
 
 
@@ -122,7 +124,8 @@ def _write(
     names = _column_names(partition_by)
     if state is not None:
         check_features(state)
-    with open_stream(data) as (schema, batches):
+    columns = [] if state is None else [field["name"] for field in state.layout.fields]
+    with open_stream(data, columns) as (schema, batches):
         if state is None:
             layout, properties = Layout.for_new_table(schema, names or ()), {}
         else:

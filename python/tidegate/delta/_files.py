@@ -26,7 +26,10 @@ _CLEAN_UP_SECONDS = 30
 
 
 class Files:
-    """Data files from `write`, for `commit`. It pickles, and holds no rows and no settings."""
+    """Data files from `write`, for `commit`. It holds no rows and no settings.
+
+    It pickles, for the same version of Tidegate. Its constructor is not public.
+    """
 
     def __init__(self, url: str, layout: Layout, adds: Sequence[Mapping[str, Any]]) -> None:
         self._url = url

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 import pyarrow as pa
@@ -21,30 +21,54 @@ class ArrowStream(Protocol):
 
 
 @contextlib.contextmanager
-def open_stream(data: ArrowStream) -> Iterator[tuple[pa.Schema, Iterator[pa.RecordBatch]]]:
-    """The schema leaves out the row labels that pandas adds once a frame has been filtered."""
+def open_stream(
+    data: ArrowStream, table_columns: Sequence[str]
+) -> Iterator[tuple[pa.Schema, Iterator[pa.RecordBatch]]]:
+    """pandas adds its row labels once a frame has been filtered, and some tables have kept them.
+
+    The schema has such a column if the table does. It is null for data that has no labels.
+    """
     if not hasattr(data, "__arrow_c_stream__"):
         raise InvalidArgumentError(
             "give a pyarrow table, a Polars or pandas frame or another Arrow stream, "
             f"not a {type(data).__name__}"
         )
+    labels = [name for name in table_columns if _UNNAMED_PANDAS_INDEX.fullmatch(name)]
     try:
-        data = _with_named_index(data)
+        data = _with_index(data, labels)
         # Read directly, a reader passes on its source's own exceptions.
         own = isinstance(data, pa.RecordBatchReader)
         reader: Any = data if own else pa.RecordBatchReader.from_stream(data)
     except pa.ArrowException as error:
         raise InvalidArgumentError(f"the data is not a table for Arrow: {error}") from error
     with reader:
-        fields = [f for f in reader.schema if not _UNNAMED_PANDAS_INDEX.fullmatch(f.name)]
-        yield pa.schema(fields), _batches(reader)
+        unwanted = _row_labels(reader.schema).difference(labels)
+        lacking = [name for name in labels if name not in reader.schema.names]
+        fields = [field for field in reader.schema if field.name not in unwanted]
+        fields += [pa.field(name, pa.null()) for name in lacking]
+        yield pa.schema(fields), (_with_nulls(batch, lacking) for batch in _batches(reader))
 
 
-def _with_named_index(data: Any) -> Any:
+def _row_labels(schema: pa.Schema) -> set[str]:
+    """The columns that pandas has made of an index with no name."""
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    return {
+        name for name in schema.names if name in index and _UNNAMED_PANDAS_INDEX.fullmatch(name)
+    }
+
+
+def _with_nulls(batch: pa.RecordBatch, names: Sequence[str]) -> pa.RecordBatch:
+    for name in names:
+        batch = batch.append_column(name, pa.nulls(batch.num_rows))
+    return batch
+
+
+def _with_index(data: Any, labels: Sequence[str]) -> Any:
     """pandas leaves an index of evenly spaced numbers out of its stream, even a named one."""
     pandas = sys.modules.get("pandas")
-    if pandas and isinstance(data, pandas.DataFrame) and any(data.index.names):
-        return pa.Table.from_pandas(data, preserve_index=True)
+    if pandas and isinstance(data, pandas.DataFrame):
+        wanted = any(data.index.names) or any(name not in data.columns for name in labels)
+        return pa.Table.from_pandas(data, preserve_index=wanted)
     return data
 
 

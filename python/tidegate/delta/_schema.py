@@ -24,6 +24,8 @@ class Layout:
     @staticmethod
     def for_new_table(schema: pa.Schema, partition_by: Sequence[str]) -> Layout:
         fields = _types.fields_from_arrow(schema)
+        if not fields:
+            raise InvalidArgumentError("the data has no columns")
         for path, field in _types.walk(fields):
             if field["type"] == _types.VOID:
                 raise InvalidArgumentError(f"column {path!r} has only nulls; give it a type")

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from tidegate._commit_log import CommitLog
 from tidegate._errors import Error
-from tidegate._process import Setting, settings_as_text
+from tidegate._process import Setting, settings_as_text, url_as_text
 from tidegate._store import open
 from tidegate.delta._checkpoints import is_due, write_checkpoint
 from tidegate.delta._log import commit_key
@@ -69,7 +69,7 @@ class Table:
 
 
 def table_at(url: str | os.PathLike[str], storage_options: Mapping[str, Setting] | None) -> Table:
-    text = os.fspath(url)
+    text = url_as_text(url)
     if text and "://" not in text:
         text = os.path.join(os.getcwd(), text)
     return _remembered(text, tuple(sorted(settings_as_text(storage_options, {}).items())))
