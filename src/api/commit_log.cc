@@ -29,8 +29,7 @@ Future<std::int64_t> CommitLog::Latest(CallOptions options) const {
   const internal::StoreContext& store = *state_->object()->log().store();
   return internal::Launch<std::int64_t>(
       state_->engine(),
-      {"find the latest version of " + store.url,
-       options.timeout ? options.timeout : store.settings.timeout},
+      {"find the latest version of " + store.url, store.TimeoutOf(options.timeout)},
       [committer = state_->object()](internal::Cancellation cancel) {
         return internal::LatestVersion(committer, std::move(cancel));
       });
@@ -40,8 +39,7 @@ Future<Bytes> CommitLog::Read(std::int64_t version, CallOptions options) const {
   const internal::StoreContext& store = *state_->object()->log().store();
   return internal::Launch<Bytes>(
       state_->engine(),
-      {fmt::format("read version {} of {}", version, store.url),
-       options.timeout ? options.timeout : store.settings.timeout},
+      {fmt::format("read version {} of {}", version, store.url), store.TimeoutOf(options.timeout)},
       [committer = state_->object(), version](internal::Cancellation cancel) {
         return internal::ReadVersion(committer, version, std::move(cancel));
       });

@@ -17,8 +17,7 @@ std::string UrlOf(const StoreContext& store, std::string_view key) {
 
 CallSetup SetUp(const StoreContext& store, std::string_view verb, std::string_view key,
                 Timeout timeout) {
-  return {fmt::format("{} {}", verb, UrlOf(store, key)),
-          timeout ? timeout : store.settings.timeout};
+  return {fmt::format("{} {}", verb, UrlOf(store, key)), store.TimeoutOf(timeout)};
 }
 
 // Runs `verb(store, args..., cancel)` on the loop.

@@ -6,8 +6,8 @@
 
 #include "async/wait.h"
 #include "auth/process.h"
-#include "auth/text_file.h"
 #include "auth/token_service.h"
+#include "base/text.h"
 
 namespace tidegate::internal {
 

@@ -11,9 +11,6 @@ namespace tidegate::internal {
 
 inline constexpr std::uint64_t kMaxTextBytes = 4 * kMiB;
 
-// As UTF-8 with no BOM, from UTF-8 or from UTF-16 in either byte order.
-std::string DecodeText(std::string_view bytes);
-
 // Reads and decodes a file of at most kMaxTextBytes. It blocks. An error names the path, and is
 // Code::kNotFound if there is no such file.
 Result<std::string> ReadTextFile(const std::string& path);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 
 namespace tidegate::internal {
@@ -33,6 +34,34 @@ std::optional<CodePoint> FirstCodePoint(std::string_view text) {
   const bool surrogate = value >= 0xD800 && value <= 0xDFFF;
   if (value < least || value > 0x10FFFF || surrogate) return std::nullopt;
   return CodePoint{value, length};
+}
+
+void AppendUtf8(std::string& out, char32_t point) {
+  constexpr std::array<char32_t, 4> kLeads = {0x00, 0xC0, 0xE0, 0xF0};
+  unsigned trailing = 0;
+  for (const char32_t limit : {0x80U, 0x800U, 0x10000U}) trailing += point >= limit ? 1 : 0;
+  out += static_cast<char>(kLeads[trailing] | point >> (6 * trailing));
+  while (trailing-- > 0) out += static_cast<char>(0x80U | (point >> (6 * trailing) & 0x3FU));
+}
+
+std::string FromUtf16(std::string_view bytes, bool big_endian) {
+  const auto unit = [&](std::size_t at) {
+    const char32_t high = static_cast<unsigned char>(bytes[big_endian ? at : at + 1]);
+    return high << 8U | static_cast<unsigned char>(bytes[big_endian ? at + 1 : at]);
+  };
+  std::string out;
+  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
+    char32_t point = unit(at);
+    if ((point & 0xFC00U) == 0xD800 && at + 3 < bytes.size() &&
+        (unit(at + 2) & 0xFC00U) == 0xDC00) {
+      at += 2;
+      point = 0x10000 + ((point & 0x3FFU) << 10U | (unit(at) & 0x3FFU));
+    }
+    AppendUtf8(out, point);
+  }
+  // Half a unit is left where 8-bit text was appended. A NUL makes the reader refuse the result.
+  if (bytes.size() % 2 != 0 && bytes.back() != '\n') out += '\0';
+  return out;
 }
 
 bool SteersTerminal(char32_t c) {
@@ -113,6 +142,16 @@ bool IsUtf8(std::string_view text) {
     text.remove_prefix(point->length);
   }
   return true;
+}
+
+std::string DecodeText(std::string_view bytes) {
+  constexpr std::string_view kBom = "\xEF\xBB\xBF";
+  const bool has_pair = bytes.size() >= 2;
+  const bool little = bytes.starts_with("\xFF\xFE") || (has_pair && bytes[1] == '\0');
+  const bool big = bytes.starts_with("\xFE\xFF") || (has_pair && bytes[0] == '\0');
+  std::string text = little || big ? FromUtf16(bytes, big) : std::string(bytes);
+  if (text.starts_with(kBom)) text.erase(0, kBom.size());
+  return text;
 }
 
 std::string Printable(std::string_view text) {

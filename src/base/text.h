@@ -25,6 +25,9 @@ std::optional<std::uint64_t> ParseUnsigned(std::string_view text);
 bool HasControlCharacter(std::string_view text);
 bool IsUtf8(std::string_view text);
 
+// As UTF-8 with no BOM, from UTF-8 or from UTF-16 in either byte order.
+std::string DecodeText(std::string_view bytes);
+
 // Safe for one line of a terminal or log: control characters, text-direction overrides and bytes
 // that are not UTF-8 become escapes such as \n and \x1b. Applying it twice changes nothing more.
 std::string Printable(std::string_view text);

@@ -6,7 +6,6 @@
 #include <functional>
 #include <optional>
 
-#include "auth/text_file.h"
 #include "base/text.h"
 
 namespace tidegate::internal {

@@ -37,18 +37,6 @@ Error CleanedUpDuringWrite() {
   return {Code::kFailed, "the log was cleaned up during the write", {.maybe_applied = true}};
 }
 
-void ReportLostRace(const StoreContext& store, std::int64_t version, Duration wait) {
-  if (!store.runtime.emit) return;
-  const Error error = MakeError(Code::kAlreadyExists, "a lost race for version {}", version);
-  wait = std::max(wait, Duration::zero());
-  store.runtime.emit(
-      {.kind = Event::Kind::kRetry,
-       .message = Printable(fmt::format("commit to {}: {}; trying again in {}", store.url,
-                                        error.message(), FormatDuration(wait))),
-       .error = error,
-       .delay = wait});
-}
-
 }  // namespace
 
 Task<Result<AppendResult>> Committer::Append(std::string actions, AppendOptions options,
@@ -154,7 +142,11 @@ Task<Status> Committer::Write(PendingAppends group, Cancellation cancel) {
   }
   const double chance = loop.RandomFraction();
   if (won) BackOff(*won ? contention_.AfterWin(chance) : contention_.AfterLoss(chance));
-  if (won && !*won) ReportLostRace(*log_.store(), version, not_before_ - loop.Now());
+  if (won && !*won) {
+    ReportRetry(log_.store()->runtime, "commit to " + log_.store()->url,
+                MakeError(Code::kAlreadyExists, "a lost race for version {}", version),
+                std::max(not_before_ - loop.Now(), Duration::zero()));
+  }
   co_return Status();
 }
 

@@ -114,16 +114,17 @@ Task<Result<Tried>> AdmitAndAttempt(Loop& loop, Pacer* pacer, const RequestPlan&
   co_return tried;
 }
 
-void ReportRetry(Runtime& runtime, const RequestPlan& plan, const Error& error, Duration wait) {
+}  // namespace
+
+void ReportRetry(const Runtime& runtime, std::string_view label, const Error& error,
+                 Duration wait) {
   if (!runtime.emit) return;
   runtime.emit({.kind = Event::Kind::kRetry,
-                .message = Printable(fmt::format("{}: {}; trying again in {}", plan.label,
+                .message = Printable(fmt::format("{}: {}; trying again in {}", label,
                                                  error.message(), FormatDuration(wait))),
                 .error = error,
                 .delay = wait});
 }
-
-}  // namespace
 
 bool IsContention(const Error& error) {
   return error.http_status() == 409 || error.http_status() == 429;
@@ -180,7 +181,7 @@ Task<Status> RequestLoop::Run(RequestPlan plan, AttemptFunction attempt,
     }
     if (!wait) co_return history.Conclude(wait.error(), can_settle);
 
-    ReportRetry(runtime_, plan, failure, *wait);
+    ReportRetry(runtime_, plan.label, failure, *wait);
     const Duration left_to_wait = now + *wait - loop.Now();
     if (left_to_wait > Duration::zero()) TG_AWAIT_VOID(Sleep(loop, left_to_wait, stop));
     // The winner's write may still have been under way at the first look.

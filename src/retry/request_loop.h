@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "async/runtime.h"
 #include "async/task.h"
@@ -33,6 +34,9 @@ struct Settle {
 
 // Whether a temporary refusal of a conditional write may be due to a rival. It proves no winner.
 bool IsContention(const Error& error);
+
+// Tells the user that what `label` names will be tried again after `wait`.
+void ReportRetry(const Runtime& runtime, std::string_view label, const Error& error, Duration wait);
 
 // How a request stands to the pacer.
 struct Admission {

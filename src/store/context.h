@@ -25,6 +25,8 @@ struct StoreContext {
   Result<std::string> WholeKey(std::string_view key) const;
   // The info as users see it: with their key, and without our own metadata.
   ObjectInfo ForUser(ObjectInfo info, std::string key) const;
+  // The limit on a call: the one that it was given, or else the store's.
+  Timeout TimeoutOf(Timeout given) const { return given ? given : settings.timeout; }
 
   Runtime& runtime;
   const StoreSettings settings;

@@ -8,7 +8,6 @@
 #include "auth/azure_keys.h"
 #include "auth/google_account.h"
 #include "auth/oauth.h"
-#include "auth/text_file.h"
 #include "base/azure_account.h"
 #include "base/json.h"
 #include "base/settings_table.h"
