@@ -10,6 +10,11 @@ namespace {
 
 constexpr std::size_t kMostChunksAhead = 8;
 
+// A provider checks an object that comes in one reply, if that reply states the checksum.
+bool WasCheckedWhole(const ObjectInfo& info, const Bytes& first) {
+  return first.size() == info.size && (first.empty() || !info.checksum.empty());
+}
+
 }  // namespace
 
 Task<Result<std::shared_ptr<ObjectReader>>> ObjectReader::Open(StoreRef store, std::string key,
@@ -28,7 +33,7 @@ ObjectReader::ObjectReader(StoreRef store, GetResult first, const Range& range)
       info_(std::move(first.info)),
       first_(std::move(first.bytes)),
       unfetched_(Clip(range, info_.size)),
-      to_be_checked_(unfetched_.size() == info_.size && first_.size() < info_.size),
+      to_be_checked_(unfetched_.size() == info_.size && !WasCheckedWhole(info_, first_)),
       turn_(store_->runtime.loop),
       fetched_(store_->runtime.loop) {
   unfetched_.begin += first_.size();

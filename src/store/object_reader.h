@@ -51,7 +51,7 @@ class ObjectReader : public std::enable_shared_from_this<ObjectReader> {
   Span unfetched_;
   std::deque<std::shared_ptr<Chunk>> chunks_;
   std::size_t window_ = 1;  // The most chunks to fetch ahead.
-  bool to_be_checked_;      // It reads the whole object, in more than one chunk.
+  bool to_be_checked_;      // It reads the whole object, and nothing has checked that.
   std::optional<ChecksumCheck> check_;
   Status sound_;
   Mutex turn_;

@@ -79,6 +79,25 @@ TEST_F(Checksums, AReaderOfTheWholeObjectAsksForItsChecksum) {
   EXPECT_EQ(Requests(Op::kHead), 1);
 }
 
+TEST_F(Checksums, AReaderOfOneChunkAsksOnlyIfItsReplyStatedNone) {
+  const Headers stated = {{"x-amz-checksum-crc32", "y/Q5Jg=="}};
+  State({Op::kHead}, stated);
+  model.Put("bucket", "a", "123456780");
+  EXPECT_TRUE(Fails(Stream("a"), Code::kFailed, "damaged"));
+  model.Put("bucket", "a", "123456789");
+  EXPECT_EQ(Stream("a").value(), "123456789");
+  State({Op::kGet}, stated);
+  EXPECT_EQ(Stream("a").value(), "123456789");
+  EXPECT_EQ(Requests(Op::kHead), 0);
+}
+
+TEST_F(Checksums, AReaderKeepsTheOneChunkOfAnObjectThatWasDeleted) {
+  model.Put("bucket", "a", "123456789");
+  const Reader reader = Open().OpenReader("a").Wait().value();
+  model.bucket("bucket").objects.clear();
+  EXPECT_EQ(reader.Read().Wait().value(), "123456789");
+}
+
 class GcsChecksums : public Checksums {
  protected:
   GcsChecksums() : Checksums(test::ProfileNamed("gcs")) {}

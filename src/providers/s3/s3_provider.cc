@@ -114,8 +114,12 @@ class S3Provider : public Provider {
     call.request.method = "HEAD";
     AskForChecksum(call.request.headers);
     TG_AWAIT(const auto reply, session_.Send(std::move(call), std::move(cancel)));
-    if (!reply && reply.error().code() == Code::kPermissionDenied) co_return std::string();
-    if (!reply) co_return reply.error();
+    if (!reply) {
+      // The bytes of an object that has been deleted may all be here already.
+      const Code code = reply.error().code();
+      if (code == Code::kPermissionDenied || code == Code::kNotFound) co_return std::string();
+      co_return reply.error();
+    }
     ObjectInfo info = ReadObjectInfo(reply->headers);
     co_return info.revision == object.revision ? std::move(info.checksum) : std::string();
   }
