@@ -136,7 +136,8 @@ class Provider {
   virtual Task<std::vector<Status>> DeleteBatch(std::vector<std::string> keys,
                                                 Cancellation cancel) = 0;
 
-  // Gives the upload's id. The target's condition is checked by CompleteUpload.
+  // Gives the upload's id. The target's condition is checked by CompleteUpload. An error is
+  // `maybe_applied` if it may have left an upload that lasts until somebody aborts it.
   virtual Task<Result<std::string>> BeginUpload(WriteTarget target, Cancellation cancel) = 0;
   // Parts may be sent side by side and in any order, unless the traits say otherwise.
   virtual Task<Result<PartReceipt>> UploadPart(const Upload& upload, PartPlace place, Bytes data,

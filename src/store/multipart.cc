@@ -20,6 +20,16 @@ std::uint64_t ChoosePartSize(const ProviderTraits& traits, std::uint64_t preferr
   return std::clamp(chosen, traits.min_part_size, traits.max_part_size);
 }
 
+Task<Result<std::string>> BeginUpload(StoreRef store, WriteTarget target, Cancellation cancel) {
+  TG_AWAIT(auto id, store->provider->BeginUpload(target, std::move(cancel)));
+  if (id || !id.error().maybe_applied()) co_return id;
+  store->runtime.Warn(fmt::format(
+      "the store did not confirm the start of the upload of {}{}, so an empty upload may remain",
+      store->root, target.key));
+  // The object itself has certainly not been written.
+  co_return WithDoubt(id.error(), false);
+}
+
 Multipart::Multipart(StoreRef store, WriteTarget target)
     : store_(std::move(store)),
       upload_{std::move(target), ""},
@@ -71,7 +81,7 @@ Task<Status> Multipart::Add(std::uint64_t size, std::uint64_t buffered, SendPart
 }
 
 Task<void> Multipart::Begin() {
-  TG_AWAIT(auto id, store_->provider->BeginUpload(upload_.target, stop_begin_.token()));
+  TG_AWAIT(auto id, BeginUpload(store_, upload_.target, stop_begin_.token()));
   if (id) {
     upload_.id = std::move(*id);
     changed_.NotifyAll();

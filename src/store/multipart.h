@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "store/cleanup.h"
@@ -15,6 +16,9 @@ namespace tidegate::internal {
 // too many. Some stores refuse parts of unequal size.
 std::uint64_t ChoosePartSize(const ProviderTraits& traits, std::uint64_t preferred,
                              std::uint64_t size);
+
+// Gives the id of a new upload. Warns if the store may hold one whose id never came.
+Task<Result<std::string>> BeginUpload(StoreRef store, WriteTarget target, Cancellation cancel);
 
 // One upload in parts. Parts go in the background, side by side if the store allows, and the first
 // failure stops them all. It must end in Complete or Abort. Calls do not overlap, except for Abort.

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "store/cleanup.h"
+#include "store/multipart.h"
 
 namespace tidegate::internal {
 namespace {
@@ -89,7 +90,7 @@ class Experiment {
     Provider& provider = *store_->provider;
     TG_AWAIT_CHECK(Put({}, {}, cancel));
     Upload upload{{key_, std::move(failing)}};
-    TG_AWAIT_ASSIGN(upload.id, provider.BeginUpload(upload.target, cancel));
+    TG_AWAIT_ASSIGN(upload.id, BeginUpload(store_, upload.target, cancel));
     upload_ = std::move(upload);
     TG_AWAIT_ASSIGN(PartReceipt part, provider.UploadPart(*upload_, {}, "probe", cancel));
     TG_AWAIT(const auto result, provider.CompleteUpload(*upload_, {std::move(part)}, {}, cancel));

@@ -162,6 +162,19 @@ def test_an_interrupt_does_not_wait_for_a_silent_store(tidegate, start_model_sto
         assert b"upload may remain" in process.stderr.read()
 
 
+@pytest.mark.parametrize("flags", [[], ["--no-clobber"]])
+def test_an_interrupt_during_a_slow_start_warns(tidegate, start_model_store, tmp_path, flags):
+    store = serve(
+        tidegate, start_model_store, "--fault=op=begin_upload,effect=delay_reply,delay=5m"
+    )
+    write_tree(tmp_path, {"large": noise(9 * MIB)})
+    with tidegate.start("cp", "large", "s3://bucket/", *flags) as process:
+        wait_until(store.open_uploads)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 130
+        assert b"upload may remain" in process.stderr.read()
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_the_server_stops_cleanly(tidegate, number):
     with tidegate.start("simulate", "--serve") as server:

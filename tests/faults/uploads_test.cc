@@ -90,6 +90,26 @@ TEST_F(Uploads, ClosingTheClientDoesNotHangOnASilentStore) {
   EXPECT_EQ(Events(Event::Kind::kWarning).size(), 1U);
 }
 
+TEST_F(Uploads, AStartThatIsNeverConfirmedIsWarnedOf) {
+  model.AddFault({.ops = {Op::kBeginUpload}, .effect = Effect::kDelayReply, .delay = 1min});
+  const auto put = Open().Put("a", big, {.timeout = 1s}).Wait();
+  ASSERT_TRUE(Fails(put, Code::kTimeout));
+  loop.RunFor(1s);
+  EXPECT_EQ(OpenUploads(), 1U);
+  const std::vector<Event> warnings = Events(Event::Kind::kWarning);
+  ASSERT_EQ(warnings.size(), 1U);
+  EXPECT_NE(warnings[0].message.find("s3://bucket/a"), std::string::npos);
+}
+
+TEST_F(Uploads, AFailedStartLeavesNoDoubtAboutTheObject) {
+  for (const int status : {403, 500}) {
+    model.ClearFaults();
+    model.AddFault({.ops = {Op::kBeginUpload}, .status = status});
+    EXPECT_FALSE(Open().Put("a", big).Wait().error().maybe_applied());
+    EXPECT_EQ(Events(Event::Kind::kWarning).size(), status == 500 ? 1U : 0U);
+  }
+}
+
 TEST_F(Uploads, AFailedPartFailsTheWriterAndAborts) {
   model.AddFault({.ops = {Op::kUploadPart}, .skip = 1, .status = 403});
   Writer writer = Open().OpenWriter("a").value();

@@ -164,6 +164,7 @@ class S3Provider : public Provider {
     TG_CO_CHECK(CheckMetadataNames(target));
     S3Call call = WriteCall("begin the upload of", "POST", target.key);
     call.request.query.emplace_back("uploads", "");
+    call.mutates = true;
     call.expected.root = "InitiateMultipartUploadResult";
     call.on_failure = BlameBucket;
     SetAttributes(call.request.headers, target);
