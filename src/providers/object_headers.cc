@@ -39,6 +39,16 @@ ObjectInfo ReadStandardInfo(const Headers& headers) {
   return info;
 }
 
+Headers ReadContentHeaders(const Headers& headers) {
+  Headers found;
+  for (const std::string_view name : {"cache-control", "content-disposition", "content-encoding",
+                                      "content-language", "expires"}) {
+    const std::string_view value = headers.Get(name);
+    if (!value.empty()) found.Set(name, std::string(value));
+  }
+  return found;
+}
+
 Result<ObjectInfo> WithStatedSize(ObjectInfo info, const Headers& headers) {
   const auto size = ParseUnsigned(headers.Get("content-length"));
   if (!size) return Error(Code::kFailed, "the store did not state the object's size");

@@ -18,6 +18,8 @@ void SetCondition(Headers& headers, const Condition& condition);
 
 // The time, the revision and the content type.
 ObjectInfo ReadStandardInfo(const Headers& headers);
+// Those by which an object tells its readers how to decode, show and cache it, but for its type.
+Headers ReadContentHeaders(const Headers& headers);
 // `info` with the size that the reply to a HEAD states.
 Result<ObjectInfo> WithStatedSize(ObjectInfo info, const Headers& headers);
 

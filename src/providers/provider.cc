@@ -20,6 +20,11 @@ Task<Result<std::string>> SourceOf(std::shared_ptr<CredentialCache> credentials,
   co_return found->source;
 }
 
+Task<Result<CopySource>> Provider::HeadForCopy(std::string key, Cancellation cancel) {
+  TG_AWAIT_ASSIGN(ObjectInfo info, Head(std::move(key), /*urgent=*/false, std::move(cancel)));
+  co_return CopySource{std::move(info)};
+}
+
 // NOLINTBEGIN(performance-unnecessary-value-param): the overriders are coroutines.
 Task<Result<std::string>> Provider::ChecksumOf(const ObjectInfo& /*object*/,
                                                Cancellation /*cancel*/) {

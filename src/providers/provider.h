@@ -10,6 +10,7 @@
 #include "async/cancellation.h"
 #include "async/task.h"
 #include "base/range.h"
+#include "http/message.h"
 #include "retry/request_loop.h"
 #include "tidegate/object.h"
 #include "tidegate/options.h"
@@ -63,7 +64,13 @@ struct WriteTarget {
   std::string key;
   Condition condition{};  // kNone, kAbsent or kUnchanged.
   std::string content_type{};
-  Metadata metadata{};  // Names in lower case.
+  Metadata metadata{};        // Names in lower case.
+  Headers content_headers{};  // Of a copy: those of its source.
+};
+
+struct CopySource {
+  ObjectInfo info;
+  Headers content_headers{};  // What else a download of it states, such as its Content-Encoding.
 };
 
 struct Upload {
@@ -114,6 +121,8 @@ class Provider {
                                       Cancellation cancel) = 0;
   // `urgent` marks a read-back, which must not queue behind the write that waits for it.
   virtual Task<Result<ObjectInfo>> Head(std::string key, bool urgent, Cancellation cancel) = 0;
+  // As Head, with all that a copy has to state again if it is not made by Copy.
+  virtual Task<Result<CopySource>> HeadForCopy(std::string key, Cancellation cancel);
   // For a store whose replies to ranges state no checksum: that of the whole `object`, or empty.
   virtual Task<Result<std::string>> ChecksumOf(const ObjectInfo& object, Cancellation cancel);
   // `options.timeout` is already part of `cancel`, and `options.page_size` is at least 1.
@@ -123,7 +132,7 @@ class Provider {
   // finds that the write has landed, the result is a success with no revision.
   virtual Task<Result<PutResult>> Put(WriteTarget target, Bytes data, Settle settle,
                                       Cancellation cancel) = 0;
-  // Overwrites `to`, and keeps the content type and metadata.
+  // Overwrites `to`, and keeps the content type, the content headers and the metadata.
   virtual Task<Result<PutResult>> Copy(std::string from, std::string to, Cancellation cancel) = 0;
   // Needed with `copies_whole`. Makes `target` from `source`, which must still be at its revision.
   // Otherwise as Put.

@@ -41,8 +41,10 @@ Task<Result<PutResult>> WriteInParts(StoreRef store, WriteTarget target, std::ui
 
 // On most stores a copy cannot be relied on to honour a condition, or to carry a token, so a
 // conditional one is an upload whose parts are copied. So is one that is too large for one request.
-Task<Result<PutResult>> CopySettled(StoreRef store, ObjectInfo source, WriteTarget target,
+Task<Result<PutResult>> CopySettled(StoreRef store, CopySource from, WriteTarget target,
                                     Cancellation cancel) {
+  const ObjectInfo& source = from.info;
+  target.content_headers = std::move(from.content_headers);
   target.content_type = source.content_type;
   target.metadata = source.metadata;
   if (source.size == 0) TG_AWAIT_RETURN(PutSettled(store, std::move(target), {}, cancel));
@@ -101,14 +103,15 @@ Task<Result<PutResult>> CopyObject(StoreRef store, std::string from, std::string
     }
     refusal = copied.error();
   }
-  TG_AWAIT(auto source, provider.Head(source_key, /*urgent=*/false, cancel));
-  if (refusal && (!source || source->size <= provider.traits().max_copy_size)) co_return *refusal;
+  TG_AWAIT(auto source, provider.HeadForCopy(source_key, cancel));
+  if (refusal && (!source || source->info.size <= provider.traits().max_copy_size))
+    co_return *refusal;
   TG_CO_CHECK(source);
   if (from == to) {
-    TG_CO_CHECK(CheckCondition(target.condition, &source->revision));
-    co_return PutResult{source->revision};
+    TG_CO_CHECK(CheckCondition(target.condition, &source->info.revision));
+    co_return PutResult{source->info.revision};
   }
-  source->key = source_key;
+  source->info.key = source_key;
   TG_AWAIT_RETURN(CopySettled(store, std::move(*source), std::move(target), cancel));
 }
 

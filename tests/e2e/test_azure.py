@@ -88,6 +88,21 @@ def test_the_command_reads_what_the_vendors_client_wrote(tidegate, server, new_c
     assert contents(container) == {}
 
 
+@pytest.mark.parametrize("data", [b"", b"packed"])
+def test_no_clobber_keeps_the_headers(tidegate, azure_sdk, azurite, new_container, data):
+    headers = {
+        "cache_control": "max-age=60",
+        "content_disposition": "attachment",
+        "content_encoding": "br",
+        "content_language": "de",
+    }
+    container = new_container(azurite)
+    container.upload_blob("a", data, content_settings=azure_sdk.ContentSettings(**headers))
+    tidegate.run("cp", "--no-clobber", url(container, "a"), url(container, "b"))
+    copy = container.get_blob_client("b").get_blob_properties().content_settings
+    assert {name: copy[name] for name in headers} == headers
+
+
 def test_the_vendors_client_finds_the_model_like_azurite(server, new_container):
     from azure.core import MatchConditions
     from azure.core.exceptions import ResourceExistsError, ResourceModifiedError

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import time
+from datetime import UTC, datetime
 
 import pytest
 
@@ -64,6 +65,22 @@ def test_mv_and_no_clobber_on_minio(tidegate, bucket, tmp_path):
     tidegate.run("mv", "-r", "--no-clobber", bucket.url("p"), bucket.url("q"))
     assert bucket.keys() == ["q/a", "q/b", "q/large"]
     assert (bucket.read("q/a"), bucket.read("q/large")) == (b"old", noise(9 * MIB))
+
+
+@pytest.mark.parametrize("data", [b"", b"packed"])
+def test_no_clobber_inside_a_bucket_keeps_the_headers(tidegate, bucket, data):
+    headers = {
+        "CacheControl": "public,  max-age=60",
+        "ContentDisposition": 'attachment; filename="a b.txt"',
+        "ContentEncoding": "gzip",
+        "ContentLanguage": "de",
+        "ContentType": "text/plain",
+        "Expires": datetime(2040, 1, 1, tzinfo=UTC),
+    }
+    bucket.s3.put_object(Bucket=bucket.name, Key="a", Body=data, **headers)
+    tidegate.run("cp", "--no-clobber", bucket.url("a"), bucket.url("b"), endpoint=bucket.endpoint)
+    copy = bucket.s3.head_object(Bucket=bucket.name, Key="b")
+    assert {name: copy.get(name) for name in headers} == headers
 
 
 def test_no_clobber_from_stdin_and_to_a_disk(tidegate, store, tmp_path):

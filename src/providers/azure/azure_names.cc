@@ -79,6 +79,10 @@ void Describe(Headers& headers, const WriteTarget& target) {
   if (const std::string_view type = Trim(target.content_type); !type.empty()) {
     headers.Set("x-ms-blob-content-type", std::string(type));
   }
+  for (const auto& [name, value] : target.content_headers) {
+    // A blob keeps no Expires, so that one is a proxy's.
+    if (name != "expires") headers.Set("x-ms-blob-" + name, value);
+  }
   for (const auto& [name, value] : target.metadata) {
     headers.Set(std::string(kMetadataHeader) + EscapeName(name), EncodeMetadataValue(value));
   }

@@ -12,7 +12,7 @@ namespace tidegate::internal::azure {
 // Refuses a key that Azure would refuse or change. With `is_path`, an empty segment too.
 Status CheckBlobName(std::string_view key, bool is_path);
 
-// The content type, the metadata and the condition of a new blob.
+// The content type and headers, the metadata and the condition of a new blob.
 void Describe(Headers& headers, const WriteTarget& target);
 
 // All but the key and the size.

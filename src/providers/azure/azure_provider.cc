@@ -75,11 +75,14 @@ class BlobProvider : public Provider {
   }
 
   Task<Result<ObjectInfo>> Head(std::string key, bool urgent, Cancellation cancel) override {
-    RestCall call = container_.Call("head", "HEAD", key);
-    call.admission.urgent = urgent;
-    call.inspect = HideDirectory;
-    TG_AWAIT_ASSIGN(const Response reply, container_.Send(std::move(call), std::move(cancel)));
+    TG_AWAIT_ASSIGN(const Response reply, SendHead(key, urgent, std::move(cancel)));
     co_return WithStatedSize(ReadBlobInfo(reply.headers), reply.headers);
+  }
+
+  Task<Result<CopySource>> HeadForCopy(std::string key, Cancellation cancel) override {
+    TG_AWAIT_ASSIGN(const Response reply, SendHead(key, /*urgent=*/false, std::move(cancel)));
+    TG_CO_ASSIGN(ObjectInfo info, WithStatedSize(ReadBlobInfo(reply.headers), reply.headers));
+    co_return CopySource{std::move(info), ReadContentHeaders(reply.headers)};
   }
 
   Task<Result<ListPage>> List(ListOptions options, Cancellation cancel) override {
@@ -171,6 +174,13 @@ class BlobProvider : public Provider {
   }
 
  private:
+  Task<Result<Response>> SendHead(const std::string& key, bool urgent, Cancellation cancel) {
+    RestCall call = container_.Call("head", "HEAD", key);
+    call.admission.urgent = urgent;
+    call.inspect = HideDirectory;
+    return container_.Send(std::move(call), std::move(cancel));
+  }
+
   Task<Result<GetResult>> GetFromStart(std::string key, Range range, Condition condition,
                                        Cancellation cancel) {
     const auto send = [&](Download& download, Admission admission) {

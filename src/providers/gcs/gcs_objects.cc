@@ -1,6 +1,7 @@
 #include "providers/gcs/gcs_objects.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "base/checksum.h"
@@ -10,6 +11,18 @@
 
 namespace tidegate::internal::gcs {
 namespace {
+
+struct ContentField {
+  std::string_view header;
+  std::string_view name;  // In a resource.
+};
+
+constexpr auto kContentFields = std::to_array<ContentField>({
+    {"cache-control", "cacheControl"},
+    {"content-disposition", "contentDisposition"},
+    {"content-encoding", "contentEncoding"},
+    {"content-language", "contentLanguage"},
+});
 
 // A download gives metadata in headers. Text beyond ASCII survives there, and so is left readable
 // for other clients.
@@ -48,6 +61,10 @@ std::string WriteResource(const WriteTarget& target, std::string_view checksum) 
   std::string json = fmt::format(R"({{"name":{},"contentType":{})", QuoteJson(target.key),
                                  QuoteJson(ContentTypeOf(target)));
   if (!checksum.empty()) json += R"(,"crc32c":)" + QuoteJson(checksum);
+  for (const ContentField& field : kContentFields) {
+    const auto value = target.content_headers.Find(field.header);
+    if (value) json += fmt::format(R"(,"{}":{})", field.name, QuoteJson(*value));
+  }
   std::string_view lead = R"(,"metadata":{)";
   for (const auto& [name, value] : target.metadata) {
     json += fmt::format("{}{}:{}", lead, QuoteJson(name), QuoteJson(StoredValue(value)));
@@ -70,6 +87,15 @@ std::optional<ObjectInfo> ReadResource(const JsonValue& resource) {
     info.metadata[Lower(entry.name)] = DecodeMetadataValue(entry.text);
   }
   return info;
+}
+
+Headers ReadContentFields(const JsonValue& resource) {
+  Headers headers;
+  for (const ContentField& field : kContentFields) {
+    const std::string& value = resource[field.name].text;
+    if (!value.empty()) headers.Set(field.header, value);
+  }
+  return headers;
 }
 
 ObjectInfo ReadDownloadHeaders(const Headers& headers) {

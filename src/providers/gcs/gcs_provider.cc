@@ -81,12 +81,15 @@ class GcsProvider : public Provider {
   }
 
   Task<Result<ObjectInfo>> Head(std::string key, bool urgent, Cancellation cancel) override {
-    RestCall call =
-        session_.Call("head", RequestClass::kRead, key, "GET", session_.ObjectPath(key));
-    call.admission.urgent = urgent;
-    TG_AWAIT_ASSIGN(const JsonValue resource,
-                    session_.SendForJson(std::move(call), IsObjectResource, std::move(cancel)));
+    TG_AWAIT_ASSIGN(const JsonValue resource, GetResource(key, urgent, std::move(cancel)));
     co_return ReadResource(resource).value_or(ObjectInfo());
+  }
+
+  Task<Result<CopySource>> HeadForCopy(std::string key, Cancellation cancel) override {
+    TG_AWAIT_ASSIGN(const JsonValue resource,
+                    GetResource(key, /*urgent=*/false, std::move(cancel)));
+    co_return CopySource{ReadResource(resource).value_or(ObjectInfo()),
+                         ReadContentFields(resource)};
   }
 
   Task<Result<ListPage>> List(ListOptions options, Cancellation cancel) override {
@@ -168,6 +171,13 @@ class GcsProvider : public Provider {
   }
 
  private:
+  Task<Result<JsonValue>> GetResource(const std::string& key, bool urgent, Cancellation cancel) {
+    RestCall call =
+        session_.Call("head", RequestClass::kRead, key, "GET", session_.ObjectPath(key));
+    call.admission.urgent = urgent;
+    return session_.SendForJson(std::move(call), IsObjectResource, std::move(cancel));
+  }
+
   RestCall RewriteCall(std::string_view from, const std::string& to) const {
     RestCall call =
         session_.Call("copy to", RequestClass::kWrite, to, "POST", session_.RewritePath(from, to));

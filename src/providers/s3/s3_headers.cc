@@ -28,6 +28,7 @@ void AskForChecksum(Headers& headers) { headers.Set("x-amz-checksum-mode", "ENAB
 
 void SetAttributes(Headers& headers, const WriteTarget& target) {
   if (!target.content_type.empty()) headers.Set("content-type", target.content_type);
+  for (const auto& [name, value] : target.content_headers) headers.Set(name, value);
   for (const auto& [name, value] : target.metadata) {
     headers.Set(std::string(kMetadataPrefix) + name, EncodeMetadataValue(value));
   }

@@ -11,7 +11,7 @@
 
 namespace tidegate::internal {
 
-// The content type and the metadata.
+// The content type, the content headers and the metadata.
 void SetAttributes(Headers& headers, const WriteTarget& target);
 
 // All but the key and the size.

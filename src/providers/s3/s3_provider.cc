@@ -101,11 +101,15 @@ class S3Provider : public Provider {
   }
 
   Task<Result<ObjectInfo>> Head(std::string key, bool urgent, Cancellation cancel) override {
-    S3Call call{.verb = "head", .key = std::move(key)};
-    call.request.method = "HEAD";
-    call.admission.urgent = urgent;
-    TG_AWAIT_ASSIGN(const S3Reply reply, session_.Send(std::move(call), std::move(cancel)));
+    TG_AWAIT_ASSIGN(const S3Reply reply, SendHead(std::move(key), urgent, std::move(cancel)));
     co_return WithStatedSize(ReadObjectInfo(reply.headers), reply.headers);
+  }
+
+  Task<Result<CopySource>> HeadForCopy(std::string key, Cancellation cancel) override {
+    TG_AWAIT_ASSIGN(const S3Reply reply,
+                    SendHead(std::move(key), /*urgent=*/false, std::move(cancel)));
+    TG_CO_ASSIGN(ObjectInfo info, WithStatedSize(ReadObjectInfo(reply.headers), reply.headers));
+    co_return CopySource{std::move(info), ReadContentHeaders(reply.headers)};
   }
 
   // Not part of Head, since with a KMS key it needs further rights.
@@ -249,6 +253,13 @@ class S3Provider : public Provider {
   }
 
  private:
+  Task<Result<S3Reply>> SendHead(std::string key, bool urgent, Cancellation cancel) {
+    S3Call call{.verb = "head", .key = std::move(key)};
+    call.request.method = "HEAD";
+    call.admission.urgent = urgent;
+    return session_.Send(std::move(call), std::move(cancel));
+  }
+
   // Makes `call` the one that publishes an object.
   void Publish(S3Call& call, const Condition& condition, Settle settle) const {
     call.mutates = true;
