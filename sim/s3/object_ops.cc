@@ -179,6 +179,12 @@ Answer CopyObject(const Context& context) {
 }
 
 Answer DeleteObject(const Context& context) {
+  const std::string_view if_match = context.call.Header("if-match");
+  if (!if_match.empty()) {
+    const StoredObject* current = context.bucket->Find(context.call.key);
+    if (current == nullptr) return context.Fail("NoSuchKey", {{"Key", context.call.key}});
+    if (Contradicts(if_match, *current)) return FailCondition(context, "If-Match");
+  }
   context.bucket->objects.erase(context.call.key);
   return {204};
 }

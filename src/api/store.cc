@@ -1,5 +1,6 @@
 #include "tidegate/store.h"
 
+#include "api/delete_revision.h"
 #include "api/handles.h"
 #include "store/deletes.h"
 #include "store/listing.h"
@@ -69,6 +70,13 @@ Task<Result<std::string>> FindCredentials(StoreRef store, Cancellation cancel) {
 }
 
 }  // namespace
+
+Future<void> DeleteRevision(const Store& store, std::string key, std::string revision) {
+  const LoopHandle<StoreContext>& handle = Access::StateOf(store);
+  return Run(handle, SetUp(*handle.object(), "delete", key, /*timeout=*/{}), DeleteObjectRevision,
+             std::move(key), std::move(revision));
+}
+
 }  // namespace internal
 
 using internal::Run;

@@ -41,6 +41,11 @@ Task<Result<PartReceipt>> Provider::CopyPart(const Upload& /*upload*/, PartPlace
                                              Cancellation /*cancel*/) {
   return Ready<Result<PartReceipt>>(Error(Code::kUnsupported, "this store cannot copy a part"));
 }
+
+Task<Status> Provider::DeleteRevision(std::string key, std::string /*revision*/,
+                                      Cancellation cancel) {
+  return Delete(std::move(key), std::move(cancel));
+}
 // NOLINTEND(performance-unnecessary-value-param)
 
 Error ConditionFailed(const Condition& condition) {

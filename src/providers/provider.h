@@ -141,6 +141,9 @@ class Provider {
 
   // Deleting a missing object succeeds.
   virtual Task<Status> Delete(std::string key, Cancellation cancel) = 0;
+  // As Delete, but Code::kPreconditionFailed if the object is not at `revision`, which a missing
+  // one may get too. A store that has no such condition deletes whatever is there.
+  virtual Task<Status> DeleteRevision(std::string key, std::string revision, Cancellation cancel);
   // At most max_delete_batch distinct keys. Gives one status for each, in order.
   virtual Task<std::vector<Status>> DeleteBatch(std::vector<std::string> keys,
                                                 Cancellation cancel) = 0;

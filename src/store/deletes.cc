@@ -24,6 +24,17 @@ Task<Status> DeleteObject(StoreRef store, std::string key, Cancellation cancel) 
   TG_AWAIT_RETURN(store->provider->Delete(std::move(whole), std::move(cancel)));
 }
 
+Task<Status> DeleteObjectRevision(StoreRef store, std::string key, std::string revision,
+                                  Cancellation cancel) {
+  TG_CO_ASSIGN(const std::string whole, store->WholeKey(key));
+  TG_AWAIT(Status deleted, store->provider->DeleteRevision(whole, std::move(revision), cancel));
+  if (deleted || deleted.error().code() != Code::kPreconditionFailed) co_return deleted;
+  // An earlier attempt, whose reply was lost, may be what broke the condition.
+  TG_AWAIT(const auto now, store->provider->Head(whole, /*urgent=*/false, std::move(cancel)));
+  if (!now && now.error().code() == Code::kNotFound) co_return Status();
+  co_return deleted;
+}
+
 Task<Result<std::vector<DeleteResult>>> DeleteObjects(StoreRef store, std::vector<std::string> keys,
                                                       Cancellation cancel) {
   Statuses statuses;

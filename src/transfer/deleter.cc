@@ -13,6 +13,10 @@ constexpr std::size_t kMostBatchesUnderWay = 8;
 // Few enough that a delete does not queue for long after its check.
 constexpr std::size_t kMostSingleDeletesUnderWay = 64;
 
+Error ChangedDuringMove() {
+  return {Code::kPreconditionFailed, "it changed during the move, so its copy may be older"};
+}
+
 }  // namespace
 
 bool IsLink(const std::string& path) {
@@ -53,14 +57,14 @@ Status CheckUnchanged(const ObjectInfo& seen, const ObjectInfo& now) {
   const bool rewritten = dated && now.modified > seen.modified + std::chrono::seconds(1);
   const bool same_revision = seen.revision.empty() || now.revision == seen.revision;
   if (same_revision && now.size == seen.size && !rewritten) return {};
-  return Error(Code::kPreconditionFailed, "it changed during the move, so its copy may be older");
+  return ChangedDuringMove();
 }
 
 Deleter::Deleter(Job& job, const Location& place, Rules rules, std::function<void()> on_room)
     : job_(job), place_(place), rules_(rules), on_room_(std::move(on_room)) {}
 
-// No store deletes on a condition, so a checked object goes by itself, right after its check. But
-// where each batch costs a commit, there must be few.
+// Not every store deletes on a condition, so a checked object goes by itself, right after its
+// check. But where each batch costs a commit, there must be few.
 std::size_t Deleter::batch_size() const {
   return rules_.only_unchanged && !place_.root->is_hub() ? 1 : kKeysInABatch;
 }
@@ -81,9 +85,7 @@ void Deleter::Add(std::vector<ObjectInfo> batch) {
   if (batch.empty()) return;
   ++batches_;
   if (rules_.only_unchanged) return DeleteUnchanged(std::move(batch));
-  std::vector<std::string> keys;
-  for (ObjectInfo& object : batch) keys.push_back(std::move(object.key));
-  Delete(std::move(keys));
+  Delete(std::move(batch));
 }
 
 // Says whether `key` lies behind a link, and deals with that link.
@@ -110,7 +112,7 @@ bool Deleter::StopAtLink(const std::string& key) {
 void Deleter::DeleteUnchanged(std::vector<ObjectInfo> batch) {
   struct Checks {
     std::size_t left;
-    std::vector<std::string> passed{};
+    std::vector<ObjectInfo> passed{};
   };
   const auto checks = std::make_shared<Checks>(Checks{batch.size()});
   for (const ObjectInfo& seen : batch) {
@@ -119,7 +121,7 @@ void Deleter::DeleteUnchanged(std::vector<ObjectInfo> batch) {
       const Status unchanged = now ? CheckUnchanged(seen, *now) : Status(now.error());
       // A local link whose file has just been moved is still there.
       if (unchanged || (gone && place_.is_local())) {
-        checks->passed.push_back(seen.key);
+        checks->passed.push_back(now.value_or(seen));
       } else if (gone) {
         Report(seen.key, {});
       } else {
@@ -130,20 +132,32 @@ void Deleter::DeleteUnchanged(std::vector<ObjectInfo> batch) {
   }
 }
 
-void Deleter::Delete(std::vector<std::string> keys) {
-  if (keys.empty() || job_.stopped()) return EndBatch();
+void Deleter::Delete(std::vector<ObjectInfo> objects) {
+  if (objects.empty() || job_.stopped()) return EndBatch();
+  if (batch_size() == 1) return DeleteAlone(objects.front());
+  std::vector<std::string> keys;
+  keys.reserve(objects.size());
+  for (ObjectInfo& object : objects) keys.push_back(std::move(object.key));
   const Store& store = place_.root->store;
-  if (batch_size() == 1) {
-    return job_.Await(store.Delete(keys.front()), [this, key = keys.front()](const Status& gone) {
-      Report(key, gone);
-      EndBatch();
-    });
-  }
   job_.Await(store.DeleteMany(std::move(keys)), [this](Result<std::vector<DeleteResult>> batch) {
     if (!batch) job_.Fail(batch.error(), place_.text);
     for (const DeleteResult& one : batch.value_or({})) Report(one.key, one.result);
     EndBatch();
   });
+}
+
+void Deleter::DeleteAlone(const ObjectInfo& object) {
+  const Store& store = place_.root->store;
+  const bool pinned = rules_.delete_revision != nullptr && !object.revision.empty();
+  job_.Await(
+      pinned ? rules_.delete_revision(store, object.key, object.revision)
+             : store.Delete(object.key),
+      [this, key = object.key](const Status& gone) {
+        const bool changed = !gone && gone.error().code() == Code::kPreconditionFailed;
+        Report(key, changed ? internal::WithContext("kept " + place_.Url(key), ChangedDuringMove())
+                            : gone);
+        EndBatch();
+      });
 }
 
 void Deleter::Report(const std::string& key, const Status& deleted) {

@@ -7,6 +7,7 @@
 #include "transfer/job.h"
 #include "transfer/location.h"
 #include "transfer/object_spool.h"
+#include "transfer/options.h"
 
 // What rm, mv and sync --delete share: deleting no more than was meant.
 
@@ -32,6 +33,8 @@ class Deleter {
     bool removes_links = false;
     // Keeps, as a failure, an object that is no longer as it was given.
     bool only_unchanged = false;
+    // With `only_unchanged`: also catches a change between the check and the delete.
+    RevisionDelete delete_revision = nullptr;
   };
 
   // `on_room` is called whenever a batch has ended.
@@ -46,7 +49,8 @@ class Deleter {
  private:
   bool StopAtLink(const std::string& key);
   void DeleteUnchanged(std::vector<ObjectInfo> batch);
-  void Delete(std::vector<std::string> keys);
+  void Delete(std::vector<ObjectInfo> objects);
+  void DeleteAlone(const ObjectInfo& object);
   void Report(const std::string& key, const Status& deleted);
   void EndBatch();
 

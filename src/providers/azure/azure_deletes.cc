@@ -6,6 +6,7 @@
 #include "http/batch.h"
 #include "providers/azure/azure_verdict.h"
 #include "providers/batch_delete.h"
+#include "providers/object_headers.h"
 
 namespace tidegate::internal::azure {
 namespace {
@@ -69,9 +70,10 @@ Task<Status> SendBatch(Container& container, BatchDelete& batch, bool& refused,
 
 }  // namespace
 
-Task<Status> Deleter::Delete(std::string key, Cancellation cancel) {
+Task<Status> Deleter::Delete(std::string key, Condition condition, Cancellation cancel) {
   RestCall call = container_.Call("delete", "DELETE", key);
   call.mutates = true;
+  SetCondition(call.request.headers, condition);
   call.inspect = [](const Response& response, const Outcome& outcome) {
     return response.ok() ? outcome : JudgeDelete(response);
   };
@@ -82,7 +84,7 @@ Task<Status> Deleter::Delete(std::string key, Cancellation cancel) {
 Task<std::vector<Status>> Deleter::DeleteBatch(std::vector<std::string> keys, Cancellation cancel) {
   BatchDelete batch(std::move(keys), [this](std::string_view) { return !batches_refused_; });
   const auto send = [&] { return SendBatch(container_, batch, batches_refused_, cancel); };
-  const auto alone = [&](std::string key) { return Delete(std::move(key), cancel); };
+  const auto alone = [&](std::string key) { return Delete(std::move(key), {}, cancel); };
   TG_AWAIT_RETURN(batch.Run(container_.loop(), send, alone));
 }
 

@@ -15,7 +15,7 @@ class Deleter {
   explicit Deleter(Container& container) : container_(container) {}
 
   // A directory is removed if it is empty, and otherwise counts as a missing object.
-  Task<Status> Delete(std::string key, Cancellation cancel);
+  Task<Status> Delete(std::string key, Condition condition, Cancellation cancel);
   Task<std::vector<Status>> DeleteBatch(std::vector<std::string> keys, Cancellation cancel);
 
  private:

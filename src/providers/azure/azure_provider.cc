@@ -110,7 +110,12 @@ class BlobProvider : public Provider {
   }
 
   Task<Status> Delete(std::string key, Cancellation cancel) override {
-    return deleter_.Delete(std::move(key), std::move(cancel));
+    return deleter_.Delete(std::move(key), {}, std::move(cancel));
+  }
+
+  Task<Status> DeleteRevision(std::string key, std::string revision, Cancellation cancel) override {
+    return deleter_.Delete(std::move(key), Condition::Unchanged(std::move(revision)),
+                           std::move(cancel));
   }
 
   Task<std::vector<Status>> DeleteBatch(std::vector<std::string> keys,

@@ -4,6 +4,7 @@
 
 #include "http/batch.h"
 #include "providers/batch_delete.h"
+#include "providers/gcs/gcs_objects.h"
 #include "providers/gcs/gcs_verdict.h"
 #include "providers/ranged_get.h"
 
@@ -46,10 +47,12 @@ RestCall BatchCall(const Session& session, BatchDelete& batch) {
 
 }  // namespace
 
-Task<Status> DeleteOne(Session& session, std::string key, Cancellation cancel) {
+Task<Status> DeleteOne(Session& session, std::string key, Condition condition,
+                       Cancellation cancel) {
   RestCall call =
       session.Call("delete", RequestClass::kDelete, key, "DELETE", session.ObjectPath(key));
   call.mutates = true;
+  TG_CO_CHECK(SetCondition(call.request, condition));
   TG_AWAIT(const Status deleted, StatusOf(session.Send(std::move(call), std::move(cancel))));
   co_return !deleted && deleted.error().code() == Code::kNotFound ? Status() : deleted;
 }
@@ -58,7 +61,9 @@ Task<std::vector<Status>> DeleteInBatches(Session& session, std::vector<std::str
                                           Cancellation cancel) {
   BatchDelete batch(std::move(keys));
   const auto send = [&] { return StatusOf(session.Send(BatchCall(session, batch), cancel)); };
-  const auto alone = [&](std::string key) { return DeleteOne(session, std::move(key), cancel); };
+  const auto alone = [&](std::string key) {
+    return DeleteOne(session, std::move(key), {}, cancel);
+  };
   TG_AWAIT_RETURN(batch.Run(session.loop(), send, alone));
 }
 

@@ -9,7 +9,7 @@ namespace tidegate::internal::gcs {
 
 inline constexpr std::size_t kLargestBatch = 100;
 
-Task<Status> DeleteOne(Session& session, std::string key, Cancellation cancel);
+Task<Status> DeleteOne(Session& session, std::string key, Condition condition, Cancellation cancel);
 Task<std::vector<Status>> DeleteInBatches(Session& session, std::vector<std::string> keys,
                                           Cancellation cancel);
 

@@ -138,7 +138,12 @@ class GcsProvider : public Provider {
   }
 
   Task<Status> Delete(std::string key, Cancellation cancel) override {
-    return DeleteOne(session_, std::move(key), std::move(cancel));
+    return DeleteOne(session_, std::move(key), {}, std::move(cancel));
+  }
+
+  Task<Status> DeleteRevision(std::string key, std::string revision, Cancellation cancel) override {
+    return DeleteOne(session_, std::move(key), Condition::Unchanged(std::move(revision)),
+                     std::move(cancel));
   }
 
   Task<std::vector<Status>> DeleteBatch(std::vector<std::string> keys,

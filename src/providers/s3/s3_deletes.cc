@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "providers/batch_delete.h"
+#include "providers/object_headers.h"
 #include "providers/ranged_get.h"
 
 namespace tidegate::internal {
@@ -65,10 +66,12 @@ S3Call BatchCall(BatchDelete& batch) {
 
 }  // namespace
 
-Task<Status> DeleteS3(S3Session& session, std::string key, Cancellation cancel) {
+Task<Status> DeleteS3(S3Session& session, std::string key, Condition condition,
+                      Cancellation cancel) {
   S3Call call{.verb = "delete", .key = std::move(key), .mutates = true};
   call.request.method = "DELETE";
   call.admission.request_class = RequestClass::kDelete;
+  SetCondition(call.request.headers, condition);
   TG_AWAIT(const Result<S3Reply> reply, session.Send(std::move(call), std::move(cancel)));
   if (reply || reply.error().code() == Code::kNotFound) co_return Status();
   co_return reply.error();
@@ -78,7 +81,7 @@ Task<std::vector<Status>> DeleteS3Batch(S3Session& session, std::vector<std::str
                                         Cancellation cancel) {
   BatchDelete batch(std::move(keys), FitsXml);
   const auto send = [&] { return StatusOf(session.Send(BatchCall(batch), cancel)); };
-  const auto alone = [&](std::string key) { return DeleteS3(session, std::move(key), cancel); };
+  const auto alone = [&](std::string key) { return DeleteS3(session, std::move(key), {}, cancel); };
   TG_AWAIT_RETURN(batch.Run(session.loop(), send, alone));
 }
 

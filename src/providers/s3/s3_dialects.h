@@ -35,6 +35,7 @@ struct S3Dialect {
   ConditionSupport if_unchanged{Enforced::kIfProbed};
   std::string_view forbid_overwrite_header{};  // Takes the place of `If-None-Match: *`.
   bool checks_part_source = true;              // Whether a copied part honours a source's ETag.
+  bool deletes_if_unchanged = false;
 
   bool known_to_keep_metadata = false;
   bool plain_metadata_names = false;  // Letters, digits and hyphens alone.

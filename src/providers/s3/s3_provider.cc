@@ -156,7 +156,17 @@ class S3Provider : public Provider {
   }
 
   Task<Status> Delete(std::string key, Cancellation cancel) override {
-    return DeleteS3(session_, std::move(key), std::move(cancel));
+    return DeleteS3(session_, std::move(key), {}, std::move(cancel));
+  }
+
+  Task<Status> DeleteRevision(std::string key, std::string revision, Cancellation cancel) override {
+    if (session_.dialect().deletes_if_unchanged) {
+      const Condition unchanged = Condition::Unchanged(std::move(revision));
+      TG_AWAIT(Status deleted, DeleteS3(session_, key, unchanged, cancel));
+      // A kind of bucket that lacks the condition says so.
+      if (deleted || deleted.error().code() != Code::kUnsupported) co_return deleted;
+    }
+    TG_AWAIT_RETURN(Delete(std::move(key), std::move(cancel)));
   }
 
   Task<std::vector<Status>> DeleteBatch(std::vector<std::string> keys,
