@@ -1,8 +1,10 @@
 """An HTTP server whose every reply a test writes, for what the model store would never say."""
 
 import contextlib
+import http.client
 import threading
-from collections.abc import Callable, Iterator, Mapping
+import urllib.parse
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -15,6 +17,15 @@ class Asked:
     method: str
     target: str
     headers: Mapping[str, str]  # With names in lower case.
+    body: bytes = field(default=b"", repr=False)
+
+    @property
+    def path(self) -> str:
+        return self.target.partition("?")[0]
+
+    @property
+    def query(self) -> dict[str, str]:
+        return dict(urllib.parse.parse_qsl(self.target.partition("?")[2], keep_blank_values=True))
 
 
 @dataclass
@@ -26,16 +37,38 @@ class CannedStore:
         return [asked for asked in self.requests if asked.method == "GET"]
 
 
+def listing(keys: Iterable[str], token: str | None = None) -> Reply:
+    """A page of S3's, whose objects have one byte each and are from 2020."""
+    entries = "".join(
+        f"<Contents><Key>{key}</Key><Size>1</Size><ETag>e</ETag>"
+        "<LastModified>2020-01-01T00:00:00Z</LastModified></Contents>"
+        for key in keys
+    )
+    more = f"<NextContinuationToken>{token}</NextContinuationToken>" if token else ""
+    truncated = f"<IsTruncated>{'true' if token else 'false'}</IsTruncated>"
+    return 200, {}, f"<ListBucketResult>{truncated}{more}{entries}</ListBucketResult>".encode()
+
+
+def relay(asked: Asked, endpoint: str) -> Reply:
+    """What the store at `endpoint` answers, for a test that meddles with only some requests."""
+    link = http.client.HTTPConnection(endpoint.removeprefix("http://"), timeout=30)
+    with contextlib.closing(link):
+        link.request(asked.method, asked.target, asked.body, dict(asked.headers))
+        reply = link.getresponse()
+        headers = {name.title(): text for name, text in reply.getheaders()}
+        return reply.status, headers | {"Connection": "close"}, reply.read()
+
+
 @contextlib.contextmanager
 def canned_store(folder: Path, answer: Callable[[Asked], Reply]) -> Iterator[CannedStore]:
-    """Answers GET and HEAD. A reply with less body than its Content-Length is cut short."""
+    """A reply with less body than its Content-Length is cut short."""
     store = CannedStore()
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
-            asked = Asked(
-                self.command, self.path, {name.lower(): text for name, text in self.headers.items()}
-            )
+            fields = {name.lower(): text for name, text in self.headers.items()}
+            sent = self.rfile.read(int(fields.get("content-length", 0)))
+            asked = Asked(self.command, self.path, fields, sent)
             store.requests.append(asked)
             status, headers, body = answer(asked)
             self.send_response(status)
@@ -43,9 +76,9 @@ def canned_store(folder: Path, answer: Callable[[Asked], Reply]) -> Iterator[Can
                 self.send_header(name, text)
             with contextlib.suppress(ConnectionError):
                 self.end_headers()
-                self.wfile.write(body if asked.method == "GET" else b"")
+                self.wfile.write(b"" if asked.method == "HEAD" else body)
 
-        do_HEAD = do_GET
+        do_HEAD = do_PUT = do_POST = do_DELETE = do_GET
 
         def log_message(self, format: str, *args: object) -> None:
             pass

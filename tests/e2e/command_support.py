@@ -17,7 +17,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from canned_store import Asked, CannedStore, Reply, canned_store, relay
+
 MIB = 1 << 20
+QUICK = ["-o", "client_retry_initial_backoff_ms=1", "-o", "client_retry_max_backoff_ms=2"]
 
 
 def noise(size: int) -> bytes:
@@ -96,6 +99,16 @@ class ModelBucket:
 
     def open_uploads(self) -> int:
         return len(re.findall(b"<Upload>", self.send("GET", "", "?uploads")[0]))
+
+    def relay(self, asked: Asked) -> Reply:
+        return relay(asked, self.endpoint)
+
+
+def intercept(tidegate: Any, start_server: Any, answer: Callable[[Asked], Reply]) -> CannedStore:
+    """Points the command at a server whose replies `answer` gives, as by ModelBucket.relay."""
+    front: CannedStore = start_server(canned_store, answer)
+    tidegate.env["AWS_ENDPOINT_URL"] = front.endpoint
+    return front
 
 
 def serve(tidegate: Any, start_model_store: Any, *rules: str) -> ModelBucket:

@@ -9,6 +9,7 @@ from itertools import accumulate
 
 import pytest
 
+from canned_store import canned_store
 from command_support import json_lines, on_terminal, only_line, read_tree, serve, wait_until
 from commit_race import add, added_files, lines, new_table, read_log
 
@@ -165,6 +166,34 @@ def test_an_unknown_outcome_is_settled_by_the_flags_that_it_names(tidegate, faul
         result = json.loads(commit(tidegate, TABLE, lines(add("a")), "--json", *flags).stdout)
         assert (result["version"], result["already_committed"]) == (1, already)
     assert store.keys()[1:] == [FIRST]
+
+
+def test_a_commit_that_no_read_back_can_settle_stays_and_is_resumed(
+    tidegate, faulty_table, start_server
+):
+    store = faulty_table()
+
+    def answer(asked):
+        if store.keys()[1:]:
+            return 500, {}, b""
+        reply = store.relay(asked)
+        return (500, {}, b"") if store.keys()[1:] else reply
+
+    front = start_server(canned_store, answer)
+    flags = ["-o", "commit_timeout=2", "-o", "conditional_put=trust"]
+    done = commit(tidegate, TABLE, lines(add("a")), *flags, endpoint=front.endpoint, status=4)
+    assert "DELETE" not in {asked.method for asked in front.requests}
+    done = commit(tidegate, TABLE, lines(add("a")), *resume_flags(only_line(done.stderr)))
+    assert "already committed" in done.stderr
+    assert (done.stdout, store.keys()[1:]) == ("1\n", [FIRST])
+
+
+@pytest.mark.parametrize("refusal", ["409,code=ConditionalRequestConflict", "429"])
+def test_a_refusal_that_wrote_nothing_leaves_no_gap(tidegate, faulty_table, refusal):
+    store = faulty_table(f"op=put,key={FIRST},times=1,status={refusal}")
+    done = commit(tidegate, TABLE, lines(add("a")), "--verbose")
+    assert f"HTTP {refusal[:3]}" in done.stderr
+    assert (done.stdout, store.keys()[1:]) == ("1\n", [FIRST])
 
 
 def test_an_interrupt_during_the_write_says_how_to_resume(tidegate, faulty_table, tmp_path):

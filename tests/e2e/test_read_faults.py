@@ -2,26 +2,13 @@
 
 import gzip
 import re
-import urllib.parse
 
 import pytest
 
-from canned_store import canned_store
-from command_support import MIB, json_lines, noise, only_line, read_tree, serve
+from canned_store import canned_store, listing
+from command_support import MIB, QUICK, json_lines, noise, only_line, read_tree, serve
 
-QUICK = ["-o", "client_retry_initial_backoff_ms=1", "-o", "client_retry_max_backoff_ms=2"]
 IN_RANGES = ["-o", "part_size=5MiB"]
-
-
-def listing(keys, token=None):
-    entries = "".join(
-        f"<Contents><Key>{key}</Key><Size>1</Size><ETag>e</ETag>"
-        "<LastModified>2020-01-01T00:00:00Z</LastModified></Contents>"
-        for key in keys
-    )
-    more = f"<NextContinuationToken>{token}</NextContinuationToken>" if token else ""
-    truncated = f"<IsTruncated>{'true' if token else 'false'}</IsTruncated>"
-    return 200, {}, f"<ListBucketResult>{truncated}{more}{entries}</ListBucketResult>".encode()
 
 
 def ranged(asked, data, etag):
@@ -85,6 +72,17 @@ def test_another_range_is_never_passed_off(tidegate, start_model_store, tmp_path
     assert read_tree(tmp_path) == (objects if status == 0 else {})
 
 
+def test_a_small_stream_is_checked_though_a_range_states_no_checksum(tidegate, start_server):
+    def answer(asked):
+        status, headers, body = ranged(asked, b"123456780", '"one"')
+        stated = {} if status == 206 else {"x-amz-checksum-crc32": "y/Q5Jg=="}
+        return status, headers | stated, body
+
+    store = start_server(canned_store, answer)
+    done = tidegate.run("cat", "s3://bucket/a", endpoint=store.endpoint, status=1)
+    assert done.stdout == "" and "damaged" in only_line(done.stderr)
+
+
 def test_a_gzipped_object_comes_as_it_is_stored(tidegate, start_model_store):
     packed = gzip.compress(b"text" * 1000)
     serve(tidegate, start_model_store).write({"a": packed}, {"Content-Encoding": "gzip"})
@@ -113,15 +111,12 @@ def test_the_latest_version_is_found_in_pages_out_of_order(tidegate, start_serve
     pages = {"": (names[2:4], "b"), "b": (names[4:], "c"), "c": (names[:2], None)}
 
     def answer(asked):
-        path, _, query = asked.target.partition("?")
-        if "list-type" in query:
-            return listing(
-                *pages[dict(urllib.parse.parse_qsl(query)).get("continuation-token", "")]
-            )
-        if path.removeprefix("/bucket/") not in names:
+        if "list-type" in asked.query:
+            return listing(*pages[asked.query.get("continuation-token", "")])
+        if asked.path.removeprefix("/bucket/") not in names:
             return 404, {}, b"<Error><Code>NoSuchKey</Code></Error>"
         # Only the newest version holds the transaction, so only it spares the write.
-        newest = path.endswith(names[-1])
+        newest = asked.path.endswith(names[-1])
         return 200, {"ETag": '"e"'}, action.encode() if newest else b'{"commitInfo":{}}'
 
     action = '{"txn":{"appId":"job","version":1}}'
