@@ -140,6 +140,12 @@ class TidegateFileSystem(AsyncFileSystem):  # type: ignore[misc]
         async for level in super()._walk(path, *args, on_error=on_error, **kwargs):
             yield level
 
+    def walk(
+        self, path: str, *args: Any, on_error: str | Callable[[OSError], None] = "", **kwargs: Any
+    ) -> Any:
+        """Before 2026.7, fsspec does not make this from `_walk`."""
+        return super().walk(path, *args, on_error=on_error or _raise_unless_missing, **kwargs)
+
     def modified(self, path: str) -> datetime:
         store, _, key = self._place(path)
         return store.head(key).modified
