@@ -1,7 +1,5 @@
 #include "auth/aws_metadata.h"
 
-#include <arpa/inet.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -10,6 +8,7 @@
 #include "auth/text_file.h"
 #include "auth/token_service.h"
 #include "base/text.h"
+#include "base/url.h"
 
 namespace tidegate::internal::aws {
 namespace {
@@ -24,12 +23,9 @@ constexpr Duration kRoleProbe = milliseconds(500);
 
 // Whether credentials may travel to `host` in the clear: loopback, and the agents of ECS and EKS.
 bool IsLocalAgent(std::string_view host) {
-  const std::string name(
-      host.substr(0, host.starts_with('[') ? host.find(']') + 1 : host.find(':')));
-  in_addr address{};
-  if (::inet_pton(AF_INET, name.c_str(), &address) == 1 && name.starts_with("127.")) return true;
-  return name == "localhost" || name == "[::1]" || name == "169.254.170.2" ||
-         name == "169.254.170.23" || name == "[fd00:ec2::23]";
+  const std::string_view name = WithoutPort(host);
+  return IsLoopback(host) || name == "169.254.170.2" || name == "169.254.170.23" ||
+         name == "[fd00:ec2::23]";
 }
 
 Result<Request> ParseContainerUrl(std::string_view url) {

@@ -98,7 +98,7 @@ struct S3Settings {
   std::optional<Endpoint> sts_endpoint;
   std::optional<Endpoint> metadata_endpoint;
   std::optional<bool> virtual_hosted_style;
-  bool unsigned_payload = false;
+  std::optional<bool> unsigned_payload;
   ChecksumAlgorithm checksum = ChecksumAlgorithm::kAuto;
   bool request_payer = false;
   std::string server_side_encryption;  // "AES256", "aws:kms" or "aws:kms:dsse".

@@ -262,6 +262,17 @@ Result<StoreUrl> ParseStoreUrl(std::string_view text) {
   return plain;
 }
 
+std::string_view WithoutPort(std::string_view host) {
+  return host.substr(0, host.starts_with('[') ? host.find(']') + 1 : host.find(':'));
+}
+
+bool IsLoopback(std::string_view host) {
+  const std::string name(WithoutPort(host));
+  in_addr address{};
+  if (inet_pton(AF_INET, name.c_str(), &address) == 1) return name.starts_with("127.");
+  return name == "localhost" || name == "[::1]";
+}
+
 Result<Endpoint> ParseEndpoint(std::string_view text) {
   text = Trim(text);
   if (text.find('@') != kNone) return BadUrl("the address cannot hold a user name or password");

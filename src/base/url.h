@@ -40,6 +40,11 @@ struct Endpoint {
   std::string ToString() const { return origin() + path; }
 };
 
+// Whether `host`, as in a Host header, can only mean this machine.
+bool IsLoopback(std::string_view host);
+// `host`, as in a Host header, without its port.
+std::string_view WithoutPort(std::string_view host);
+
 // Takes "https://host:port/path/". With no scheme, HTTPS is meant. An error never repeats a
 // password or a query from `text`.
 Result<Endpoint> ParseEndpoint(std::string_view text);

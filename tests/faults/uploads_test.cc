@@ -40,6 +40,34 @@ TEST_F(Uploads, ABodyThatIsDamagedOnTheWayIsSentAgain) {
   }
 }
 
+TEST_F(Uploads, ACrcReplacesTheSignedHashOnlyWhereItIsCheckedAndCannotBeForged) {
+  struct Case {
+    std::string server;
+    Settings settings;
+    bool crc;
+  };
+  const std::string amazon = "https://s3.us-east-1.amazonaws.com";
+  for (const auto& [server, settings, crc] : std::vector<Case>{
+           {"", {{"endpoint", amazon}}, true},
+           {"", {{"endpoint", amazon}, {"unsigned_payload", "false"}}, false},
+           {"MinIO", {{"endpoint", "https://store.test"}}, true},
+           {"MinIO", {{"endpoint", "http://127.0.0.1:9000"}}, true},
+           {"MinIO", {{"endpoint", "http://127.0.0.1.store.test"}}, false},
+           {"Other", {{"endpoint", "https://store.test"}}, false}}) {
+    SCOPED_TRACE(server + " at " + settings.at("endpoint"));
+    model.options().s3.vendor.server = server;
+    model.ResetRecords();
+    model.AddFault({.ops = {Op::kUploadPart}, .times = 1, .effect = Effect::kCorruptUpload});
+    ASSERT_TRUE(Succeeds(Open(settings).Put("big", big).Wait()));
+    EXPECT_TRUE(Stored("big") == big.view());
+    ASSERT_EQ(Requests(Op::kUploadPart), 3);
+    for (const LogEntry& part : model.log(Op::kUploadPart)) {
+      EXPECT_EQ(part.call.Header("x-amz-content-sha256") == "UNSIGNED-PAYLOAD", crc);
+      EXPECT_NE(part.call.Header("x-amz-checksum-crc32").empty(), crc);
+    }
+  }
+}
+
 TEST_F(Uploads, PartsAreEqualWhateverTheWrites) {
   model.options().s3.equal_parts = true;
   Writer writer = Open().OpenWriter("a").value();

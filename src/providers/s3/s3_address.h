@@ -24,6 +24,9 @@ class S3Address {
   // The same for every region of AWS, since a bucket's name is unique there.
   std::string endpoint_name() const;
 
+  // Whether requests go over TLS, or stay on this machine.
+  bool private_route() const { return !endpoint_ || endpoint_->tls || IsLoopback(endpoint_->host); }
+
   const std::string& region() const { return region_; }
   // Takes the region that a reply names, and says whether it is a usable one.
   bool MoveTo(std::string_view region);

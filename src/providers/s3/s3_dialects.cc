@@ -11,6 +11,7 @@ constexpr S3Dialect kAmazon = {
     .if_absent = {Enforced::kAlways},
     .if_unchanged = {Enforced::kAlways},
     .deletes_if_unchanged = true,
+    .checks_crc32 = true,
     .known_to_keep_metadata = true,
     .equal_parts = false,
 };

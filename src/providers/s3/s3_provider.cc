@@ -4,12 +4,12 @@
 
 #include "async/wait.h"
 #include "auth/aws_chain.h"
-#include "base/hash.h"
 #include "base/text.h"
 #include "providers/ranged_get.h"
 #include "providers/s3/s3_deletes.h"
 #include "providers/s3/s3_headers.h"
 #include "providers/s3/s3_listing.h"
+#include "providers/s3/s3_payload.h"
 #include "providers/s3/s3_session.h"
 
 namespace tidegate::internal {
@@ -50,22 +50,6 @@ void BlameBucket(Outcome& outcome) {
   if (outcome.verdict != Verdict::kNotFound || !outcome.error->provider_code().empty()) return;
   outcome.verdict = Verdict::kPermanent;
   outcome.error = BucketNotFound(*outcome.error);
-}
-
-// The store checks the body against the signed SHA-256, or against an MD5 where there is none.
-Status AddChecksums(const S3Session& session, S3Call& call) {
-  const S3Settings& settings = session.settings();
-  const std::string_view body = call.request.body.view();
-  const bool sign = session.signs() && !settings.unsigned_payload;
-  const bool store_sha256 = settings.checksum == ChecksumAlgorithm::kSha256;
-  const std::string sha256 = sign || store_sha256 ? Sha256(body) : "";
-  call.payload_hash = sign ? Hex(sha256) : std::string(kUnsignedPayload);
-  if (store_sha256) {
-    call.request.headers.Set("x-amz-checksum-sha256", Base64(sha256));
-  } else if (!sign || settings.checksum == ChecksumAlgorithm::kMd5) {
-    call.request.headers.Set("content-md5", Base64(Md5(body)));
-  }
-  return {};
 }
 
 class S3Provider : public Provider {
@@ -301,9 +285,13 @@ class S3Provider : public Provider {
 
   Task<Status> SetBody(S3Call& call, Bytes data) {
     call.request.body = std::move(data);
-    const auto add_checksums = [&] { return AddChecksums(session_, call); };
-    if (call.request.body.size() <= kLargestHashedInline) co_return add_checksums();
-    TG_AWAIT_RETURN(RunBlocking(session_.loop(), add_checksums));
+    const bool large = call.request.body.size() > kLargestHashedInline;
+    const auto prove = [&call, proof = ChoosePayloadProof(session_, large)] {
+      AddPayloadProof(call, proof);
+      return Status();
+    };
+    if (!large) co_return prove();
+    TG_AWAIT_RETURN(RunBlocking(session_.loop(), prove));
   }
 
   void SetCopySource(Headers& headers, std::string_view key) const {

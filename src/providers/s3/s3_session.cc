@@ -75,6 +75,7 @@ Outcome S3Session::Judge(const S3Call& call, const Response& response, Signed& u
                          XmlElement& document) {
   Outcome outcome = JudgeS3Reply(response, call.expected, document);
   ever_let_in_ = ever_let_in_ || response.ok();
+  checks_crc32_ = checks_crc32_ || NamesMinio(response);
   if (outcome.verdict != Verdict::kOk) {
     Learn(call, response, document, used, outcome);
     outcome.error = ExplainRefusal(*outcome.error, used.credentials.get());

@@ -39,7 +39,7 @@ struct S3Reply {
 };
 
 // Addresses, signs and judges the requests to one bucket, and keeps what replies teach it: the
-// bucket's region, the store's clock, and that the credentials have expired.
+// bucket's region, the store's clock and make, and that the credentials have expired.
 class S3Session {
  public:
   // With no `credentials`, requests go unsigned.
@@ -53,6 +53,7 @@ class S3Session {
   const S3Dialect& dialect() const { return address_.dialect(); }
   const S3Settings& settings() const { return settings_; }
   bool signs() const { return credentials_ != nullptr; }
+  bool checks_crc32() const { return checks_crc32_; }
   const std::shared_ptr<CredentialCache>& credentials() const { return credentials_; }
   Loop& loop() const { return http_.runtime().loop; }
 
@@ -78,6 +79,7 @@ class S3Session {
   SigV4Signer signer_{"s3"};
   StoreClock clock_;
   bool hyphenate_write_id_ = dialect().plain_metadata_names;
+  bool checks_crc32_ = dialect().checks_crc32;
   bool ever_let_in_ = false;
 };
 

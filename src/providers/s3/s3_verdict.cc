@@ -119,7 +119,7 @@ std::string Excerpt(std::string_view text, std::size_t most) {
 // MinIO asks for 60 s with every refusal, whatever its load.
 bool IsMinioDefaultHint(const Response& response, std::string_view code) {
   return response.headers.Get("retry-after") == "60" &&
-         (Lower(response.headers.Get("server")).starts_with("minio") ||
+         (NamesMinio(response) ||
           response.headers.Find("x-minio-error-code") || code == "SlowDownRead" ||
           code == "SlowDownWrite" || code.starts_with("XMinio"));
 }
@@ -217,6 +217,10 @@ Outcome JudgeStrangeSuccess(const Response& response, std::string_view root, boo
 }
 
 }  // namespace
+
+bool NamesMinio(const Response& response) {
+  return Lower(response.headers.Get("server").substr(0, 5)) == "minio";
+}
 
 Outcome JudgeS3Reply(const Response& response, const S3Expectation& expected,
                      XmlElement& document) {

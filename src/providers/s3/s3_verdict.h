@@ -25,4 +25,7 @@ Outcome JudgeS3Reply(const Response& response, const S3Expectation& expected, Xm
 // Judges one <Error> element of a batch delete's `response`. A missing key is a success.
 Outcome JudgeS3KeyError(const Response& response, const XmlElement& error);
 
+// Whether the reply says that MinIO gave it.
+bool NamesMinio(const Response& response);
+
 }  // namespace tidegate::internal
