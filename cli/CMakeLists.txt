@@ -14,6 +14,11 @@ tidegate_configure(tidegate_command)
 target_link_libraries(tidegate_command PRIVATE tidegate_cli)
 set_target_properties(tidegate_command PROPERTIES
   OUTPUT_NAME tidegate RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+# A sanitizer brings its own allocator.
+find_library(TIDEGATE_MIMALLOC mimalloc)
+if(TIDEGATE_MIMALLOC AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  target_link_libraries(tidegate_command PRIVATE "${TIDEGATE_MIMALLOC}")
+endif()
 
 include(GNUInstallDirs)
 install(TARGETS tidegate_command RUNTIME DESTINATION "${CMAKE_INSTALL_BINDIR}")

@@ -12,7 +12,7 @@ from pathlib import Path
 import frame
 import servers
 import static_store
-from timing import seconds_and_peak_mib
+from timing import Command, seconds_and_peak_mib
 
 STREAM_BYTES = 10 * frame.GIB
 KEYS = 2_000_000
@@ -24,24 +24,42 @@ MOST_GROWTH = 12.0
 Figures = dict[str, tuple[float, float]]  # Seconds and peak MiB, by the name of the work.
 
 
-def stream(tidegate: Path, size: int) -> Figures:
-    """Through MinIO, whose data is on disk here, since the object need not fit into memory."""
+def stream_up(tidegate: Path, size: int) -> Figures:
+    """To MinIO, whose data is on disk here, since the object need not fit into memory."""
     with (
         tempfile.TemporaryDirectory(prefix="tidegate-bench-") as folder,
         servers.minio(Path(folder)) as store,
     ):
-        servers.s3_client(store.endpoint).create_bucket(Bucket="bench")
+        client = servers.s3_client(store.endpoint)
+        client.create_bucket(Bucket="bench")
         env = servers.client_environment(Path(folder), store.endpoint)
-        url, zeros = "s3://bench/stream", ["head", "-c", str(size), "/dev/zero"]
+        command: Command = [tidegate, "cp", "-", "s3://bench/stream"]
+        zeros = ["head", "-c", str(size), "/dev/zero"]
         with subprocess.Popen(zeros, stdout=subprocess.PIPE) as source:
             assert source.stdout is not None
-            up = seconds_and_peak_mib([tidegate, "cp", "-", url], env, source.stdout.fileno())
-        with subprocess.Popen(["wc", "-c"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as sink:
+            figures = seconds_and_peak_mib(command, env, source.stdout.fileno())
+        if client.head_object(Bucket="bench", Key="stream")["ContentLength"] != size:
+            raise OSError("the stream was stored with another length")
+    return {"`cp -` of 10 GiB": figures}
+
+
+def stream_down(tidegate: Path, size: int) -> Figures:
+    """From a sparse file, so that no disk holds up the larger size alone."""
+    with frame.scratch_folder(frame.GIB) as folder:
+        (folder / "buckets/bench").mkdir(parents=True)
+        with (folder / "buckets/bench/stream").open("wb") as file:
+            file.truncate(size)
+        with (
+            static_store.serve(folder / "nginx", folder / "buckets") as store,
+            subprocess.Popen(["wc", "-c"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as sink,
+        ):
             assert sink.stdin is not None
-            down = seconds_and_peak_mib([tidegate, "cat", url], env, stdout=sink.stdin.fileno())
+            env = servers.client_environment(folder, store.endpoint)
+            command: Command = [tidegate, "cat", "s3://bench/stream"]
+            figures = seconds_and_peak_mib(command, env, stdout=sink.stdin.fileno())
             if int(sink.communicate()[0]) != size:
-                raise OSError("the stream came back with another length")
-    return {"`cp -` of 10 GiB": up, "`cat` of 10 GiB": down}
+                raise OSError("the stream came with another length")
+    return {"`cat` of 10 GiB": figures}
 
 
 def empty_files(local: Path, count: int) -> Iterator[static_store.Entry]:
@@ -76,7 +94,9 @@ def sync(tidegate: Path, count: int) -> Figures:
 def run(options: argparse.Namespace) -> list[str]:
     tidegate = frame.built(options.build_dir, "tidegate")
     tenth, whole = (
-        stream(tidegate, round(STREAM_BYTES * share)) | sync(tidegate, max(1, round(KEYS * share)))
+        stream_up(tidegate, round(STREAM_BYTES * share))
+        | stream_down(tidegate, round(STREAM_BYTES * share))
+        | sync(tidegate, max(1, round(KEYS * share)))
         for share in (options.scale / 10, options.scale)
     )
     rows, missed = [], []

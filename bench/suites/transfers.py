@@ -189,7 +189,7 @@ def add_options(group: argparse._ArgumentGroup) -> None:
 
 
 def run(options: argparse.Namespace) -> list[str]:
-    repeat = options.repeat or 3
+    repeat = options.repeat or 5
     versions = [f"{tool} {frame.peer_version(tool, 'version')}" for tool in ("s5cmd", "rclone")]
     print("Peers:", "; ".join([*versions, f"AWS CRT {importlib.metadata.version('awscrt')}"]))
     missed = []
@@ -200,6 +200,8 @@ def run(options: argparse.Namespace) -> list[str]:
             tools = ["tidegate", *(peer for peer in work.peers if peer in options.peers)]
             runs: dict[str, list[Cost]] = {tool: [] for tool in tools}
             with prepared(Bench(folder, options), work) as once:
+                # In a virtual machine, memory costs more when it is first touched.
+                once(tools[-1])
                 for tool in tools * repeat:
                     runs[tool].append(once(tool))
                     frame.progress(f"{name}, {tool}: {runs[tool][-1].seconds:.3f} s")

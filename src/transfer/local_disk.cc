@@ -22,15 +22,29 @@ internal::Status FlushWith(int (*flush)(int), const std::string& path) {
   return internal::MakeError(Code::kFailed, "flush {} to disk: {}", path, cause);
 }
 
-}  // namespace
-
-std::string FollowLinks(const std::string& path) {
+std::string FollowEveryLink(const std::string& path) {
   std::error_code ignored;
   return std::filesystem::weakly_canonical(path, ignored);
 }
 
-internal::Status CheckOwnName(const std::string& folder, const std::string& relative) {
-  const std::string real = FollowLinks(folder + relative);
+}  // namespace
+
+std::string LinkFollower::Follow(const std::string& path) {
+  const std::size_t name = path.rfind('/') + 1;
+  struct stat status {};
+  const bool plain = lstat(path.c_str(), &status) == 0 ? S_ISREG(status.st_mode) : errno == ENOENT;
+  if (!plain) return FollowEveryLink(path);
+  if (path.compare(0, name, folder_) != 0) {
+    folder_ = path.substr(0, name);
+    real_folder_ = FollowEveryLink(folder_);
+    if (!real_folder_.empty() && !real_folder_.ends_with('/')) real_folder_ += '/';
+  }
+  return real_folder_.empty() ? "" : real_folder_ + path.substr(name);
+}
+
+internal::Status LinkFollower::CheckOwnName(const std::string& folder,
+                                            const std::string& relative) {
+  const std::string real = Follow(folder + relative);
   if (!real.starts_with(folder) || real == folder + relative) return {};
   return internal::MakeError(Code::kInvalidArgument, "a link makes {}{} another name for {}",
                              folder, relative, real);

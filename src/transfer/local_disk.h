@@ -11,11 +11,21 @@
 
 namespace tidegate::transfer {
 
-// `path` with no link in the part that exists. Empty if it cannot be examined.
-std::string FollowLinks(const std::string& path);
+// Follows the links in paths. It remembers the last folder, since a listing gives its files in a
+// row.
+class LinkFollower {
+ public:
+  // `path`, which is absolute, with no link in the part that exists. Empty if it cannot be
+  // examined.
+  std::string Follow(const std::string& path);
 
-// Refuses a name in `folder` that a link makes another name for a file of that same folder.
-internal::Status CheckOwnName(const std::string& folder, const std::string& relative);
+  // Refuses a name in `folder` that a link makes another name for a file of that same folder.
+  internal::Status CheckOwnName(const std::string& folder, const std::string& relative);
+
+ private:
+  std::string folder_;
+  std::string real_folder_;
+};
 
 // Refuses a path in `folder` that leads through a broken link, behind which anything may lie.
 internal::Status CheckNoBrokenLink(const std::string& folder, const std::string& relative);

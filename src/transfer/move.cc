@@ -50,11 +50,12 @@ void Move(Job& job, const Location& source, const Location& destination, const O
   }
 
   ObjectSpool copied;
+  LinkFollower links;
   CarryOut(job, *plan, *to, options, [&](const FileCopy& file) {
     // Two sources could otherwise end in one file.
     if (to->is_local() && !plan->folders.empty()) {
       const Status own =
-          CheckOwnName(to->root->id + to->prefix(), file.to_key.substr(to->prefix().size()));
+          links.CheckOwnName(to->root->id + to->prefix(), file.to_key.substr(to->prefix().size()));
       if (!own) return job.Fail(own.error(), file.url(), file.source_url());
     }
     copied.Add({file.from_key, file.size.value_or(0), file.modified, file.revision});

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "transfer/local_disk.h"
-
 namespace tidegate::transfer {
 namespace {
 
@@ -13,9 +11,9 @@ CopyLimits LimitsOfPlan(const CopyPlan& plan, const Location& to) {
   return plan.files.empty() ? CopyLimits() : CopyLimits::For(*plan.files.front().from, to);
 }
 
-bool LeadsIntoFolder(const FileCopy& file, const Location& folder) {
+bool LeadsIntoFolder(const FileCopy& file, const Location& folder, LinkFollower& links) {
   if (!folder.is_local()) return LiesInside(*file.to, file.to_key, folder);
-  return FollowLinks(file.to->root->id + file.to_key).starts_with(folder.root->id);
+  return links.Follow(file.to->root->id + file.to_key).starts_with(folder.root->id);
 }
 
 }  // namespace
@@ -81,9 +79,9 @@ void Sender::Reject(const FileCopy& file, const Error& reason) {
 
 // `cp -r a/b a` would write a/b/b/x over a/b/x, perhaps before that has been read. So would a link
 // in a local destination that leads into the source.
-Status Sender::SparesSources(const FileCopy& file) const {
+Status Sender::SparesSources(const FileCopy& file) {
   for (const Location* folder : folders_) {
-    if (!LeadsIntoFolder(file, *folder)) continue;
+    if (!LeadsIntoFolder(file, *folder, links_)) continue;
     return MakeError(Code::kInvalidArgument, "{} is inside the source {}", file.url(),
                      folder->text);
   }

@@ -8,6 +8,7 @@
 #include "transfer/check_queue.h"
 #include "transfer/copy_plan.h"
 #include "transfer/copy_queue.h"
+#include "transfer/local_disk.h"
 #include "transfer/options.h"
 
 namespace tidegate::transfer {
@@ -36,7 +37,7 @@ class Sender {
   CheckQueue& checks() { return checks_; }
 
  private:
-  Status SparesSources(const FileCopy& file) const;
+  Status SparesSources(const FileCopy& file);
   void SendIfAbsent(FileCopy file);
   void GiveUpCondition(std::uint64_t size);
   void OnEnd(const FileCopy& file, const Result<Copied>& copied);
@@ -50,6 +51,7 @@ class Sender {
   CopyQueue queue_;
   CheckQueue checks_;
   std::vector<const Location*> folders_;  // Those that a write might reach.
+  LinkFollower links_;
   // The store has refused to create a file of this size only if absent.
   std::optional<std::uint64_t> unconditional_from_;
 };

@@ -20,6 +20,13 @@ constexpr std::size_t kChunkSize = 2 * internal::kMiB;
 constexpr int kPause = 50;
 constexpr int kForEver = -1;
 
+// A pipe's usual 64 KiB make both of its ends sleep and wake for each few pages.
+void WidenPipe(int fd) {
+  constexpr int kPipeBytes = 1 << 20;
+  const int size = fcntl(fd, F_GETPIPE_SZ);
+  if (size > 0 && size < kPipeBytes) fcntl(fd, F_SETPIPE_SZ, kPipeBytes);
+}
+
 std::string NameOf(const Location& location) {
   if (location.text != "-") return location.text;
   return location.is_stdout() ? "stdout" : "stdin";
@@ -76,6 +83,7 @@ class Stream::File {
   Status Open(int mode) {
     if (fd_ < 0) fd_ = open(name_.c_str(), mode | O_CLOEXEC | O_NOCTTY);
     if (fd_ < 0) return Failure("open");
+    if (!std::exchange(widened_, true)) WidenPipe(fd_);
     return {};
   }
 
@@ -99,6 +107,7 @@ class Stream::File {
   std::string name_;
   int fd_;
   bool owned_;
+  bool widened_ = false;
   bool ended_ = false;
 };
 

@@ -178,9 +178,9 @@ class Syncer {
     }
     if (!options_.delete_extra) return {};
     const std::string folder = to_.root->id + to_.prefix();
-    TG_CHECK(CheckOwnName(folder, relative));
+    TG_CHECK(target_links_.CheckOwnName(folder, relative));
     if (!from_.is_local()) return {};
-    const std::string real = FollowLinks(from_.root->id + file.from_key);
+    const std::string real = source_links_.Follow(from_.root->id + file.from_key);
     if (!real.starts_with(folder) || real == folder + relative) return {};
     return MakeError(Code::kInvalidArgument, "a link puts it inside {}, where it could be deleted",
                      to_.text);
@@ -291,6 +291,8 @@ class Syncer {
   Side target_;
   Sender sender_;
   ClashFinder clashes_;
+  LinkFollower source_links_;
+  LinkFollower target_links_;
   ObjectSpool extra_;  // With whole keys.
 };
 

@@ -47,13 +47,13 @@ TEST_F(Uploads, ACrcReplacesTheSignedHashOnlyWhereItIsCheckedAndCannotBeForged) 
     bool crc;
   };
   const std::string amazon = "https://s3.us-east-1.amazonaws.com";
-  for (const auto& [server, settings, crc] : std::vector<Case>{
-           {"", {{"endpoint", amazon}}, true},
-           {"", {{"endpoint", amazon}, {"unsigned_payload", "false"}}, false},
-           {"MinIO", {{"endpoint", "https://store.test"}}, true},
-           {"MinIO", {{"endpoint", "http://127.0.0.1:9000"}}, true},
-           {"MinIO", {{"endpoint", "http://127.0.0.1.store.test"}}, false},
-           {"Other", {{"endpoint", "https://store.test"}}, false}}) {
+  for (const auto& [server, settings, crc] :
+       std::vector<Case>{{"", {{"endpoint", amazon}}, true},
+                         {"", {{"endpoint", amazon}, {"unsigned_payload", "false"}}, false},
+                         {"MinIO", {{"endpoint", "https://store.test"}}, true},
+                         {"MinIO", {{"endpoint", "http://127.0.0.1:9000"}}, true},
+                         {"MinIO", {{"endpoint", "http://127.0.0.1.store.test"}}, false},
+                         {"Other", {{"endpoint", "https://store.test"}}, false}}) {
     SCOPED_TRACE(server + " at " + settings.at("endpoint"));
     model.options().s3.vendor.server = server;
     model.ResetRecords();

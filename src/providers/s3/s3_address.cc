@@ -23,8 +23,7 @@ bool IsNumericHost(std::string_view host) {
 // store's endpoint. The `minio` of minio.example.com is more likely the name of the service. That
 // is also the safer mistake: a host that does not exist, and not a write to another bucket.
 bool LooksLikeEndpoint(std::string_view domain) {
-  return WithoutPort(domain) == "localhost" ||
-         std::count(domain.begin(), domain.end(), '.') >= 2;
+  return WithoutPort(domain) == "localhost" || std::count(domain.begin(), domain.end(), '.') >= 2;
 }
 
 }  // namespace

@@ -119,9 +119,8 @@ std::string Excerpt(std::string_view text, std::size_t most) {
 // MinIO asks for 60 s with every refusal, whatever its load.
 bool IsMinioDefaultHint(const Response& response, std::string_view code) {
   return response.headers.Get("retry-after") == "60" &&
-         (NamesMinio(response) ||
-          response.headers.Find("x-minio-error-code") || code == "SlowDownRead" ||
-          code == "SlowDownWrite" || code.starts_with("XMinio"));
+         (NamesMinio(response) || response.headers.Find("x-minio-error-code") ||
+          code == "SlowDownRead" || code == "SlowDownWrite" || code.starts_with("XMinio"));
 }
 
 std::string_view RequestIdOf(const Response& response, const XmlElement& error) {
