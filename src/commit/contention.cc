@@ -14,6 +14,8 @@ constexpr double kWidestWindowSeconds = 5;
 constexpr double kQuickestWriteSeconds = 0.001;
 constexpr double kSlowestWriteSeconds = 1;
 constexpr int kStarvingLosses = 4;
+// The share of the time that others spend writing, below which the crowd has gone.
+constexpr double kQuietShare = 0.1;
 
 // A writer needs a gap of three of its own round trips, so this suits one ten times as slow.
 constexpr std::int64_t kGiveWayEvery = 128;
@@ -30,6 +32,7 @@ void Contention::OnWrite(std::int64_t version, TimePoint start, TimePoint end) {
   const double between = ToSeconds(start - std::exchange(last_start_, start));
   outpaced_ = losses_in_a_row_ > 0 && missed * quickest_seconds_ > between;
   write_seconds_ += (seconds - write_seconds_) / (write_seconds_ == 0 ? 1 : 4);
+  quiet_ = missed * write_seconds_ < kQuietShare * between;
 }
 
 bool Contention::starving() const { return outpaced_ || losses_in_a_row_ >= kStarvingLosses; }
@@ -41,13 +44,17 @@ double Contention::Window() const {
 }
 
 Duration Contention::AfterLoss(double chance) {
-  if (Window() < kWidestWindowSeconds) ++level_;
+  if (quiet_) {
+    level_ = std::max(1, level_ - 1);
+  } else if (Window() < kWidestWindowSeconds) {
+    ++level_;
+  }
   const int narrowing = std::max(1, ++losses_in_a_row_ - kStarvingLosses + 2);
   return FromSeconds(chance * (outpaced_ ? quickest_seconds_ : Window() / narrowing));
 }
 
 Duration Contention::AfterWin(double chance) {
-  level_ = std::max(0, level_ - 1);
+  level_ = quiet_ ? 0 : std::max(0, level_ - 1);
   losses_in_a_row_ = 0;
   outpaced_ = false;
   return FromSeconds(chance * Window());

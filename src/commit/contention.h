@@ -10,10 +10,12 @@ namespace tidegate::internal {
 // How long one writer waits between its tries at a contended log. A pure state machine.
 //
 // It sleeps a random part of a window, which is counted in durations of a write, grows with each
-// lost race and shrinks with each win. Two rules keep anybody from starving. After many losses in a
-// row the window narrows again. And a writer on a busy log holds back at certain versions, which
-// all agree on by their number: that leaves a gap even for one that is much slower than the rest.
-// Such a writer can win nowhere else, so it keeps close to the head instead of backing off.
+// lost race and shrinks with each win. If the log was nearly idle during that sleep, the window was
+// too wide: then it shrinks after a loss too, and closes after a win. Two rules keep anybody from
+// starving. After many losses in a row the window narrows again. And a writer on a busy log holds
+// back at certain versions, which all agree on by their number: that leaves a gap even for one that
+// is much slower than the rest. Such a writer can win nowhere else, so it keeps close to the head
+// instead of backing off.
 class Contention {
  public:
   // A try at `version` has ended.
@@ -36,6 +38,7 @@ class Contention {
   std::int64_t last_version_ = 0;
   TimePoint last_start_{};
   bool outpaced_ = false;  // Since the last loss, the log has grown faster than this writer writes.
+  bool quiet_ = false;     // Others wrote little between this writer's last two tries.
   int level_ = 0;
   int losses_in_a_row_ = 0;
   std::int64_t gave_way_at_ = 0;
