@@ -104,6 +104,10 @@ Task<Result<Tried>> AdmitAndAttempt(Loop& loop, Pacer* pacer, const RequestPlan&
   budget.StartAttempt();
   Tried tried;
   TG_AWAIT(tried.outcome, attempt({budget.token(), pass ? pass->cost : 1, &budget}));
+  if (plan.settle.rewrites && tried.outcome.verdict == Verdict::kThrottled &&
+      IsContention(*tried.outcome.error)) {
+    tried.outcome.verdict = Verdict::kKeyThrottled;
+  }
   bool has_winner = false;
   if (MayBeALostRace(plan.settle, tried.outcome)) {
     TG_AWAIT(const Result<ReadBack> found, plan.settle.read(budget.token()));

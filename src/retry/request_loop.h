@@ -30,6 +30,8 @@ struct Settle {
   // read back too, and slow nothing down if there is a winner.
   bool conditional = false;
   bool goes_first = false;  // It queues with the retries.
+  // The caller has just written this key, so a 429 is taken to be about the key, not the bucket.
+  bool rewrites = false;
 };
 
 // Whether a temporary refusal of a conditional write may be due to a rival. It proves no winner.

@@ -62,7 +62,8 @@ class Experiment {
  private:
   Task<Result<PutResult>> Put(Condition condition, Metadata metadata, Cancellation cancel) {
     WriteTarget target{key_, std::move(condition), "", std::move(metadata)};
-    TG_AWAIT(auto result, store_->provider->Put(std::move(target), "", {}, std::move(cancel)));
+    TG_AWAIT(auto result,
+             store_->provider->Put(std::move(target), "", {.rewrites = wrote_}, std::move(cancel)));
     wrote_ = wrote_ || result || result.error().maybe_applied();
     co_return result;
   }
@@ -93,7 +94,8 @@ class Experiment {
     TG_AWAIT_ASSIGN(upload.id, BeginUpload(store_, upload.target, cancel));
     upload_ = std::move(upload);
     TG_AWAIT_ASSIGN(PartReceipt part, provider.UploadPart(*upload_, {}, "probe", cancel));
-    TG_AWAIT(const auto result, provider.CompleteUpload(*upload_, {std::move(part)}, {}, cancel));
+    TG_AWAIT(const auto result,
+             provider.CompleteUpload(*upload_, {std::move(part)}, {.rewrites = true}, cancel));
     co_return Interpret(result);
   }
 

@@ -320,6 +320,16 @@ TEST_F(Probing, SurvivesFaultsAndADeniedCleanUp) {
   EXPECT_EQ(Events(Event::Kind::kWarning).size(), 1U);
 }
 
+TEST_F(Probing, ALimitOnItsOwnKeyDoesNotSlowTheBucket) {
+  model.AddLimit({.per_key = true, .changes_only = true, .rate = 1, .status = 429});
+  const Store store = Open();
+  ASSERT_TRUE(Succeeds(Create(store, "a")));
+  ASSERT_GT(model.counts(Op::kPut).throttled, 0);
+  const Duration start = Elapsed();
+  for (int i = 0; i < 20; ++i) ASSERT_TRUE(Succeeds(Create(store, std::to_string(i))));
+  EXPECT_LT(Elapsed() - start, 1s);
+}
+
 TEST_F(Probing, WarnsOfAnUploadThatItCannotAbort) {
   model.AddFault({.ops = {Op::kAbortUpload}, .status = 403});
   EXPECT_TRUE(Succeeds(Create(Open(), "a", big)));
