@@ -60,7 +60,7 @@ TEST_F(Uploads, ACrcReplacesTheSignedHashOnlyWhereItIsCheckedAndCannotBeForged) 
     model.AddFault({.ops = {Op::kUploadPart}, .times = 1, .effect = Effect::kCorruptUpload});
     ASSERT_TRUE(Succeeds(Open(settings).Put("big", big).Wait()));
     EXPECT_TRUE(Stored("big") == big.view());
-    ASSERT_EQ(Requests(Op::kUploadPart), 3);
+    ASSERT_EQ(Requests(Op::kUploadPart), 4);
     for (const LogEntry& part : model.log(Op::kUploadPart)) {
       EXPECT_EQ(part.call.Header("x-amz-content-sha256") == "UNSIGNED-PAYLOAD", crc);
       EXPECT_NE(part.call.Header("x-amz-checksum-crc32").empty(), crc);
