@@ -36,6 +36,8 @@ std::string_view CodeName(Code code);
 // A failure. Immutable and cheap to copy. No field ever holds a secret.
 class Error {
  public:
+  // Details, the constructor that takes it and details() are not for users: they may change or go
+  // in any release. Make an Error from a code and a message, and read it by the other accessors.
   struct Details {
     int http_status = 0;
     std::string provider_code{};
@@ -50,12 +52,12 @@ class Error {
   };
 
   Error(Code code, std::string_view message);
-  Error(Code code, std::string_view message, Details details);
+  Error(Code code, std::string_view message, Details details);  // Not for users.
 
   Code code() const { return state_->code; }
   // One line that names the cause. Control characters in it are escaped. The wording may change.
   const std::string& message() const { return state_->message; }
-  const Details& details() const { return state_->details; }
+  const Details& details() const { return state_->details; }  // Not for users.
 
   // Of the last reply; zero or empty if there was none.
   int http_status() const { return details().http_status; }

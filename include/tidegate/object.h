@@ -14,7 +14,8 @@
 namespace tidegate {
 
 // Names and values that are stored with an object. A name is made of ASCII letters, digits, `-`,
-// `_` and `.`, and comes back in lower case. A value is UTF-8 text.
+// `_` and `.`, and comes back in lower case. A value is UTF-8 text. The name `tidegate_write_id`
+// is reserved, also with `-` for `_`: a write that gives it fails with Code::kInvalidArgument.
 using Metadata = std::map<std::string, std::string>;
 
 struct ObjectInfo {
@@ -25,7 +26,8 @@ struct ObjectInfo {
   // Listings leave these two empty.
   std::string content_type{};
   Metadata metadata{};
-  // Of the whole object, such as "crc32c:e3069283", where a read's reply states one.
+  // Not for users: it may change or go in any release. The whole object's checksum, where a read's
+  // reply states one.
   std::string checksum{};
 };
 

@@ -29,6 +29,10 @@ struct GetRangesOptions {
   Timeout timeout{};
 };
 
+struct HeadOptions {
+  Timeout timeout{};
+};
+
 struct PutOptions {
   Condition condition{};
   std::string content_type{};
@@ -46,6 +50,10 @@ struct WriterOptions {
 
 struct CopyOptions {
   Condition condition{};  // On the destination.
+  Timeout timeout{};
+};
+
+struct DeleteOptions {
   Timeout timeout{};
 };
 

@@ -34,7 +34,7 @@ class Store {
   Future<std::vector<Bytes>> GetRanges(std::string key, std::vector<Range> ranges,
                                        GetRangesOptions options = {}) const;
 
-  Future<ObjectInfo> Head(std::string key, CallOptions options = {}) const;
+  Future<ObjectInfo> Head(std::string key, HeadOptions options = {}) const;
 
   // Writes the whole object or nothing. A conditional write whose reply is lost is settled by
   // reading back; where that cannot tell, the error is `maybe_applied`.
@@ -44,7 +44,7 @@ class Store {
   Future<PutResult> Copy(std::string from, std::string to, CopyOptions options = {}) const;
 
   // Deleting a missing object succeeds.
-  Future<void> Delete(std::string key, CallOptions options = {}) const;
+  Future<void> Delete(std::string key, DeleteOptions options = {}) const;
 
   // One result for each key, in the order given, also after a timeout or a cancellation.
   Future<std::vector<DeleteResult>> DeleteMany(std::vector<std::string> keys,

@@ -95,7 +95,7 @@ Future<std::vector<Bytes>> Store::GetRanges(std::string key, std::vector<Range> 
              std::move(key), std::move(ranges), std::move(options));
 }
 
-Future<ObjectInfo> Store::Head(std::string key, CallOptions options) const {
+Future<ObjectInfo> Store::Head(std::string key, HeadOptions options) const {
   return Run(*state_, SetUp(*state_->object(), "stat", key, options.timeout), internal::HeadObject,
              std::move(key));
 }
@@ -112,7 +112,7 @@ Future<PutResult> Store::Copy(std::string from, std::string to, CopyOptions opti
              std::move(from), std::move(to), std::move(options.condition));
 }
 
-Future<void> Store::Delete(std::string key, CallOptions options) const {
+Future<void> Store::Delete(std::string key, DeleteOptions options) const {
   return Run(*state_, SetUp(*state_->object(), "delete", key, options.timeout),
              internal::DeleteObject, std::move(key));
 }

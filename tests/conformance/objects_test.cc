@@ -272,10 +272,10 @@ TEST_P(Conformance, TheLongestTimeoutDoesNotOverflow) {
   EXPECT_TRUE(Succeeds(Stream("b", "data", {.timeout = timeout})));
   EXPECT_TRUE(Succeeds(store().Get("a", {.timeout = timeout})));
   EXPECT_TRUE(Succeeds(store().GetRanges("a", {{0, 1}}, {.timeout = timeout})));
-  EXPECT_TRUE(Succeeds(store().Head("a", {.timeout = timeout})));
+  EXPECT_TRUE(Succeeds(store().Head("a", HeadOptions{.timeout = timeout})));
   EXPECT_TRUE(Succeeds(store().Copy("a", "b", {.timeout = timeout})));
   EXPECT_TRUE(Succeeds(store().List({.timeout = timeout})));
-  EXPECT_TRUE(Succeeds(store().Delete("a", {.timeout = timeout})));
+  EXPECT_TRUE(Succeeds(store().Delete("a", DeleteOptions{.timeout = timeout})));
 }
 
 TEST_P(Conformance, ACancelledWriteTellsWhetherItMayHaveLanded) {
