@@ -1,7 +1,9 @@
 // How the settings of the table may be spelled, and what to say about any other name.
 
 #include <algorithm>
+#include <array>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "base/settings_table.h"
@@ -23,8 +25,17 @@ constexpr std::string_view kUnsupportedNames =
     "default_content_type http1_only http2_only http2_keep_alive_interval http2_keep_alive_timeout "
     "http2_keep_alive_while_idle http2_max_frame_size pool_idle_timeout pool_max_idle_per_host "
     "randomize_addresses read_timeout s3_allow_unsafe_rename s3_locking_provider "
-    "master_key authority_id identity_endpoint msi_resource_id object_id use_fabric_endpoint "
+    "identity_endpoint msi_resource_id object_id use_fabric_endpoint "
     "container_name";
+
+// What delta-rs calls the retry settings. Spelling alone may lead to the wrong one of ours.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 5> kCounterparts = {{
+    {"max_retries", "client_max_retries"},
+    {"retry_timeout", "client_retry_timeout"},
+    {"backoff_config.init_backoff", "client_retry_initial_backoff_ms"},
+    {"backoff_config.max_backoff", "client_retry_max_backoff_ms"},
+    {"backoff_config.base", "client_retry_backoff_factor"},
+}};
 
 void AddSpellings(const std::string& name, SettingKey key, Names& names) {
   names.emplace(name, key);
@@ -72,6 +83,9 @@ std::size_t EditDistance(std::string_view a, std::string_view b) {
 
 // A name that holds all of `name` counts as nearer than its length alone would make it.
 std::string_view NearestName(std::string_view name) {
+  for (const auto& [theirs, ours] : kCounterparts) {
+    if (name == theirs) return ours;
+  }
   std::string_view nearest;
   std::size_t least = std::string_view::npos;
   for (const auto& [known, key] : SettingNames()) {

@@ -168,6 +168,26 @@ TEST(Settings, UnknownNamesGetTheNearestAndNoValue) {
   EXPECT_TRUE(Refused("unknown", {{"", ""}}));
 }
 
+TEST(Settings, TheRetryNamesOfDeltaRsLeadToTheClientSettings) {
+  EXPECT_TRUE(Refused("'client_max_retries'", {{"max_retries", "3"}}));
+  EXPECT_TRUE(Refused("'client_retry_timeout'", {{"retry_timeout", "3s"}}));
+  EXPECT_TRUE(Refused("'client_retry_backoff_factor'", {{"backoff_config.base", "3"}}));
+}
+
+TEST(Settings, TakesTheCredentialNamesOfObjectStore) {
+  const Given given = {{"aws_access_key_id", "id"},
+                       {"aws_secret_access_key", "key"},
+                       {"aws_token", "session"},
+                       {"azure_storage_master_key", "master"},
+                       {"azure_storage_authority_id", "tenant"}};
+  EXPECT_EQ(Resolve(given).s3.session_token, "session");
+  const StoreSettings azure = Resolve(given, {}, Scheme::kAzure);
+  EXPECT_EQ(azure.azure.account_key, "master");
+  EXPECT_EQ(azure.azure.tenant_id, "tenant");
+  EXPECT_EQ(azure.bearer_token, "");
+  EXPECT_TRUE(Refused("unknown setting 'token'", {{"token", "hunter2"}}));
+}
+
 TEST(Settings, AProvidersOwnNamesAndVariablesHoldForItAlone) {
   const Given given = {{"aws_endpoint", "s3.test"}, {"google_base_url", "gcs.test"},
                        {"cos_secret_id", "id"},     {"cos_secret_key", "key"},
