@@ -232,8 +232,8 @@ void BindStore(nb::module_& module) {
       .value("unchanged", Condition::Kind::kUnchanged)
       .value("changed", Condition::Kind::kChanged);
   nb::enum_<Feature>(module, "Feature")
-      .value("if_absent", Feature::kPutIfAbsent)
-      .value("if_unchanged", Feature::kPutIfUnchanged)
+      .value("put_if_absent", Feature::kPutIfAbsent)
+      .value("put_if_unchanged", Feature::kPutIfUnchanged)
       .value("metadata", Feature::kMetadata);
 
   nb::class_<Held<Store>> store(module, "Store");

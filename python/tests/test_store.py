@@ -67,7 +67,7 @@ def test_conditions(store):
     with pytest.raises(tidegate.PreconditionFailedError):
         store.get("a", if_unchanged=first)
     assert store.get("a", if_changed=first) == b"3"
-    assert store.supports("if_absent")
+    assert store.supports("put_if_absent") and store.supports("put_if_unchanged")
 
 
 def test_copy_and_delete(store):
@@ -126,7 +126,7 @@ def test_bytes_are_let_go_after_a_put(tmp_path):
         (lambda store: store.put("a", "text"), TypeError, "bytes-like"),
         (lambda store: store.put("a", b"", if_absent=True, if_unchanged="1"), ValueError, "both"),
         (lambda store: store.delete_many("abc"), ValueError, "list of keys"),
-        (lambda store: store.supports("magic"), ValueError, "if_absent, if_unchanged"),
+        (lambda store: store.supports("if_absent"), ValueError, "put_if_absent, put_if_unchanged"),
     ],
 )
 def test_bad_arguments(store, call, kind, words):

@@ -47,8 +47,8 @@ class When(enum.Enum):
     changed = 3
 
 class Feature(enum.Enum):
-    if_absent = 0
-    if_unchanged = 1
+    put_if_absent = 0
+    put_if_unchanged = 1
     metadata = 2
 
 class Address: ...

@@ -20,7 +20,8 @@ _LONG_RUN = 8 << 20
 class Reader(io.BufferedIOBase):
     """One revision of an object, from `Store.open_reader`. For one thread or task at a time.
 
-    If the object is replaced meanwhile, a read raises PreconditionFailedError.
+    If the object is replaced meanwhile, a read raises PreconditionFailedError. Reads of a part of
+    the object are not checked against the store's checksum.
     """
 
     mode = "rb"
@@ -32,6 +33,7 @@ class Reader(io.BufferedIOBase):
         info: ObjectInfo,
         start: bytes,
         timeout: float | None,
+        stream: _native.Reader | None = None,
     ) -> None:
         self._store = store
         self._key = key
@@ -41,7 +43,7 @@ class Reader(io.BufferedIOBase):
         self._block = start  # The bytes that were fetched last.
         self._block_offset = 0
         self._run = len(start)  # How many were fetched in a row, up to the end of the block.
-        self._stream: _native.Reader | None = None  # It goes on at the end of the block.
+        self._stream = stream  # It goes on at the end of the block.
         self._stream_process = _process.current
 
     @property
@@ -75,6 +77,9 @@ class Reader(io.BufferedIOBase):
         """Reads `size` bytes, or all the rest. A read that fails does not move the position."""
         position = self.tell()
         end = self._end_of(size)
+        if position == 0 and end == self._info.size > len(self._block) and self._stream is None:
+            # Only a request for the whole object is checked, so its start is fetched again.
+            self._block = b""
         pieces = []
         while position < end:
             yield from self._fetch(position, end - position)
@@ -149,9 +154,9 @@ class Reader(io.BufferedIOBase):
             stream = yield from ended(call)
         if stream is None:
             length = max(wanted, FIRST_BLOCK, min(2 * self._run, _LONG_RUN))
-            block, _ = yield from ended(
-                store.get(self._key, (position, length), when, self._timeout)
-            )
+            # The reply to a range may state no checksum, even if the range is all of the object.
+            span = (0, None) if position == 0 and length >= self._info.size else (position, length)
+            block, _ = yield from ended(store.get(self._key, span, when, self._timeout))
         else:
             block = yield from ended(stream.read(self._timeout))
         if not block:

@@ -260,7 +260,7 @@ class Store:
 
     def _supports(
         self,
-        feature: Literal["if_absent", "if_unchanged", "metadata"],
+        feature: Literal["put_if_absent", "put_if_unchanged", "metadata"],
         *,
         timeout: float | None = None,
     ) -> Steps[bool]:
@@ -279,3 +279,10 @@ class Store:
 
     credential_source = blocking(_credential_source)
     credential_source_async = awaitable(_credential_source)
+
+
+def open_checked(store: Store, key: str) -> Steps[Reader]:
+    """A reader to be read in order. Its last bytes come only if the store's checksum has held."""
+    handle = store._handle
+    stream = yield from ended(handle().open_reader(key, (0, None), condition(None), None))
+    return Reader(handle, key, make_info(stream.info()), b"", None, stream)

@@ -90,3 +90,13 @@ def canned_store(folder: Path, answer: Callable[[Asked], Reply]) -> Iterator[Can
             yield store
         finally:
             server.shutdown()
+
+
+def ranged(asked: Asked, data: bytes, etag: str) -> Reply:
+    """The answer to a read of `data`, or of the range that was asked for."""
+    if "range" not in asked.headers:
+        return 200, {"ETag": etag, "Content-Length": str(len(data))}, data
+    first, last = asked.headers["range"].removeprefix("bytes=").split("-")
+    body = data[int(first) : int(last or len(data)) + 1]
+    stated = f"bytes {first}-{int(first) + len(body) - 1}/{len(data)}"
+    return 206, {"ETag": etag, "Content-Range": stated, "Content-Length": str(len(body))}, body

@@ -5,19 +5,10 @@ import re
 
 import pytest
 
-from canned_store import canned_store, listing
+from canned_store import canned_store, listing, ranged
 from command_support import MIB, QUICK, json_lines, noise, only_line, read_tree, serve
 
 IN_RANGES = ["-o", "part_size=5MiB"]
-
-
-def ranged(asked, data, etag):
-    if "range" not in asked.headers:
-        return 200, {"ETag": etag, "Content-Length": str(len(data))}, data
-    first, last = re.fullmatch(r"bytes=(\d+)-(\d*)", asked.headers["range"]).groups()
-    body = data[int(first) : int(last or len(data)) + 1]
-    stated = f"bytes {first}-{int(first) + len(body) - 1}/{len(data)}"
-    return 206, {"ETag": etag, "Content-Range": stated, "Content-Length": str(len(body))}, body
 
 
 def test_a_body_that_is_cut_again_and_again_is_resumed(tidegate, start_server, tmp_path):

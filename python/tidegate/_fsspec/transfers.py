@@ -9,10 +9,11 @@ from typing import Any
 
 from fsspec.callbacks import DEFAULT_CALLBACK, Callback
 
+from tidegate._calls import run, run_async
 from tidegate._errors import NotFoundError
 from tidegate._fsspec.folders import is_folder
 from tidegate._fsspec.paths import Place
-from tidegate._store import Store
+from tidegate._store import Store, open_checked
 from tidegate._writer import Writer
 
 _PIECE = 1 << 20
@@ -22,7 +23,7 @@ async def stream(
     source: Place, target: Place, callback: Callback, *, with_metadata: bool = False, **options: Any
 ) -> None:
     """Writes all of `source` to `target`, or nothing. `options` are those of `open_writer`."""
-    async with await source.store.open_reader_async(source.key) as reader:
+    async with await run_async(open_checked(source.store, source.key)) as reader:
         info = reader.info
         callback.set_size(info.size)
         if with_metadata:
@@ -71,7 +72,7 @@ def open_to_append(
     store: Store, key: str, content_type: str, metadata: Mapping[str, str] | None
 ) -> Writer:
     """A writer that has the object's bytes already, and fails if another writer comes first."""
-    with store.open_reader(key) as old:
+    with run(open_checked(store, key)) as old:
         writer = store.open_writer(
             key,
             if_unchanged=old.info.revision,
