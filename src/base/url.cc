@@ -177,6 +177,10 @@ Result<StoreUrl> ParseHubUrl(std::string_view rest) {
   const std::string_view named = TakeSegment(rest);
   const std::string_view repo = named.substr(0, named.find('@'));
   if (!IsName(owner, ".-_") || !IsName(repo, ".-_")) return wrong;
+  // No owner has these names, and the normal form of such a URL would name another repository.
+  if (owner == "models" || owner == "datasets" || owner == "spaces" || owner == "buckets") {
+    return wrong;
+  }
   StoreUrl url{Scheme::kHuggingFace,
                fmt::format("{}{}/{}", dataset ? "datasets/" : "", owner, repo)};
   if (repo != named) {

@@ -183,11 +183,13 @@ bool ReadRule(Text text) {
 bool ReadDate(Text text) {
   const auto time = in::ParseIsoTime(text);
   if (!time) return in::ParseHttpDate(text).has_value();
-  const std::string normal = in::FormatIsoTime(*time);
-  const auto again = in::ParseIsoTime(normal);
   // An offset may carry a time out of the years that are read.
-  Require(!again || *again == std::chrono::floor<std::chrono::seconds>(*time),
-          "a time reads back to the second");
+  if (time->time_since_epoch().count() < 0 || *time > in::ParseIsoTime("2200-01-01T00:00:00Z")) {
+    return true;
+  }
+  Require(
+      in::ParseIsoTime(in::FormatIsoTime(*time)) == std::chrono::floor<std::chrono::seconds>(*time),
+      "a time reads back to the second");
   return true;
 }
 
