@@ -180,6 +180,12 @@ def test_an_exception_that_ends_the_block_publishes_nothing(store, opened, use):
     assert store.get("a") == b"old"
 
 
+def test_a_close_that_publishes_nothing_says_so_though_the_exception_is_swallowed(store, caplog):
+    with contextlib.suppress(KeyError):
+        raise_through_a_generator(lambda: contextlib.nullcontext(store.open_writer("a")))
+    assert "'a' is not published" in caplog.text
+
+
 @pytest.mark.parametrize(
     "use",
     [

@@ -6,12 +6,18 @@ there is meant as written. The line does: to leave a block, Python goes back up 
 whereas `except` and `finally` stand below the line that raised.
 """
 
+import logging
 import sys
 import traceback
 
 
-def exception_ending_a_block(handled_at_opening: BaseException | None) -> BaseException | None:
-    """A file that was opened while an exception was being handled is no victim of that one."""
+def exception_ending_a_block(
+    name: str, handled_at_opening: BaseException | None
+) -> BaseException | None:
+    """Also warns that the file `name` is given up, since the exception may yet be swallowed.
+
+    A file that was opened while an exception was being handled is no victim of that one.
+    """
     exception = sys.exception()
     if exception is None or exception is handled_at_opening:
         return None
@@ -19,5 +25,7 @@ def exception_ending_a_block(handled_at_opening: BaseException | None) -> BaseEx
     raised_at = dict(reversed(list(traceback.walk_tb(exception.__traceback__))))
     for frame, line in traceback.walk_stack(sys._getframe()):
         if frame in raised_at and (line or 0) <= (raised_at[frame] or 0):
+            message = "%r is not published: it was closed while %s ended a block"
+            logging.getLogger("tidegate").warning(message, name, type(exception).__name__)
             return exception
     return None

@@ -97,7 +97,7 @@ class Writer(io.BufferedIOBase):
     def close(self) -> None:
         """Publishes the object. If that fails, the upload is aborted."""
         if not self._in_block:
-            run(self._leave(exception_ending_a_block(self._handled_before)))
+            run(self._leave(exception_ending_a_block(self._key, self._handled_before)))
         # Otherwise only the end of this file's own block shows if the exception is caught in time.
         elif sys.exception() is self._handled_before:
             run(self._close())

@@ -29,6 +29,7 @@ struct Quirks {
   bool ignores_if_match_on_missing_key = false;
   bool refuses_conditions = false;  // 501 NotImplemented.
   bool drops_metadata = false;
+  bool ignores_checksum_headers = false;
   bool ignores_range = false;
   bool lists_out_of_order = false;    // Descending, within and across pages; each entry once.
   bool lists_by_marker_only = false;  // Overlooks `list-type=2` and what goes with it.

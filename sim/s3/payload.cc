@@ -106,6 +106,7 @@ Rejection ReadPayload(const Context& context, Payload& payload) {
   if (auto rejection = CheckMd5(context, payload.object.etag)) return rejection;
   // A completion's checksum is that of the whole object, not of the list of parts.
   if (context.call.op == Op::kCompleteUpload) return std::nullopt;
+  if (context.options.quirks.ignores_checksum_headers) return std::nullopt;
   for (const Checksum& checksum : kChecksums) {
     auto stated = context.call.request.headers.Find(checksum.field);
     if (!stated) stated = trailers.Find(checksum.field);

@@ -4,11 +4,14 @@
 #include <memory>
 #include <utility>
 
+#include "base/range.h"
 #include "transfer/content_type.h"
 #include "transfer/stream.h"
 
 namespace tidegate::transfer {
 namespace {
+
+constexpr std::uint64_t kLargestPrintedWhole = internal::kMiB;
 
 // Local files neither give nor take a content type and metadata.
 template <class Options>
@@ -40,6 +43,10 @@ class Pump : public std::enable_shared_from_this<Pump> {
       : job_(job), file_(file), then_(std::move(then)), on_spooled_(std::move(on_spooled)) {}
 
   void Start() {
+    // One request, where a Reader may need a second for the checksum.
+    if (file_.from->root && !file_.to->root && file_.size && *file_.size <= kLargestPrintedWhole) {
+      return job_.Await(file_.from->root->store.Get(file_.from_key), Next(&Pump::OnWhole));
+    }
     if (file_.from->root) {
       return job_.Await(file_.from->root->store.OpenReader(file_.from_key), Next(&Pump::OnReader));
     }
@@ -68,8 +75,11 @@ class Pump : public std::enable_shared_from_this<Pump> {
     Read();
   }
 
+  void OnWhole(const GetResult& whole) { OnPiece(whole.bytes); }
+
   void Read() {
     if (input_) return input_->Read(Next(&Pump::OnPiece));
+    if (!reader_) return OnPiece({});
     job_.Await(reader_->Read(), Next(&Pump::OnPiece));
   }
 

@@ -68,6 +68,17 @@ TEST_F(Uploads, ACrcReplacesTheSignedHashOnlyWhereItIsCheckedAndCannotBeForged) 
   }
 }
 
+TEST_F(Uploads, AStoreThatHasIgnoredACrcGetsTheSignedHashFromThenOn) {
+  model.options().s3.vendor.server = "MinIO";
+  model.quirks().ignores_checksum_headers = true;
+  const Store store = Open();
+  ASSERT_TRUE(Succeeds(store.Put("first", big).Wait()));
+  model.AddFault({.ops = {Op::kUploadPart}, .times = 1, .effect = Effect::kCorruptUpload});
+  ASSERT_TRUE(Succeeds(store.Put("second", big).Wait()));
+  EXPECT_EQ(model.counts().faulted, 1);
+  EXPECT_TRUE(Stored("second") == big.view());
+}
+
 TEST_F(Uploads, PartsAreEqualWhateverTheWrites) {
   model.options().s3.equal_parts = true;
   Writer writer = Open().OpenWriter("a").value();

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import logging
 import sys
 import threading
 from types import TracebackType
@@ -18,8 +17,6 @@ from tidegate._writer import Writer
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
-
-_logger = logging.getLogger("tidegate")
 
 
 class ReadFile(AbstractBufferedFile):  # type: ignore[misc]
@@ -100,11 +97,10 @@ class WriteFile(io.BufferedIOBase):
         if self._closed:
             return
         self._closed = True
-        exception, self._handled_before = exception_ending_a_block(self._handled_before), None
+        exception = exception_ending_a_block(self.path, self._handled_before)
+        self._handled_before = None
         if exception is not None:
-            kind = type(exception)
-            _logger.info("%r is not published: %s ended its block", self.path, kind.__name__)
-            self._writer.__exit__(kind, exception, None)
+            self._writer.__exit__(type(exception), exception, None)
         elif self._autocommit:
             self.commit()
 

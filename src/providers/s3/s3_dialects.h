@@ -37,7 +37,8 @@ struct S3Dialect {
   bool checks_part_source = true;              // Whether a copied part honours a source's ETag.
   bool deletes_if_unchanged = false;
 
-  bool checks_crc32 = false;  // Of a put or a part, also in an upload that did not announce it.
+  // Of a put or a part, also in an upload that did not announce it, as boto3 sends by default.
+  bool checks_crc32 = false;
   bool known_to_keep_metadata = false;
   bool plain_metadata_names = false;  // Letters, digits and hyphens alone.
   bool lists_by_marker = false;       // Has only the first version of ListObjects.

@@ -11,6 +11,8 @@
 
 namespace tidegate::internal {
 
+inline constexpr std::string_view kCrc32Header = "x-amz-checksum-crc32";
+
 // The content type, the content headers and the metadata.
 void SetAttributes(Headers& headers, const WriteTarget& target);
 

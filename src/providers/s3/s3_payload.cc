@@ -2,6 +2,7 @@
 
 #include "base/crc.h"
 #include "base/hash.h"
+#include "providers/s3/s3_headers.h"
 
 namespace tidegate::internal {
 namespace {
@@ -40,7 +41,7 @@ void AddPayloadProof(S3Call& call, PayloadProof proof) {
     case Header::kSha256:
       return headers.Set("x-amz-checksum-sha256", Base64(sha256));
     case Header::kCrc32:
-      return headers.Set("x-amz-checksum-crc32", Base64(Crc32Digest(body)));
+      return headers.Set(kCrc32Header, Base64(Crc32Digest(body)));
     case Header::kMd5:
       return headers.Set("content-md5", Base64(Md5(body)));
     case Header::kNone:

@@ -75,7 +75,11 @@ Outcome S3Session::Judge(const S3Call& call, const Response& response, Signed& u
                          XmlElement& document) {
   Outcome outcome = JudgeS3Reply(response, call.expected, document);
   ever_let_in_ = ever_let_in_ || response.ok();
-  checks_crc32_ = checks_crc32_ || NamesMinio(response);
+  is_minio_ = is_minio_ || NamesMinio(response);
+  // A store that has checked a CRC repeats it. Old releases of MinIO do neither.
+  if (response.ok() && call.request.headers.Find(kCrc32Header)) {
+    ignored_crc32_ = ignored_crc32_ || !response.headers.Find(kCrc32Header);
+  }
   if (outcome.verdict != Verdict::kOk) {
     Learn(call, response, document, used, outcome);
     outcome.error = ExplainRefusal(*outcome.error, used.credentials.get());

@@ -53,7 +53,7 @@ class S3Session {
   const S3Dialect& dialect() const { return address_.dialect(); }
   const S3Settings& settings() const { return settings_; }
   bool signs() const { return credentials_ != nullptr; }
-  bool checks_crc32() const { return checks_crc32_; }
+  bool checks_crc32() const { return (dialect().checks_crc32 || is_minio_) && !ignored_crc32_; }
   const std::shared_ptr<CredentialCache>& credentials() const { return credentials_; }
   Loop& loop() const { return http_.runtime().loop; }
 
@@ -79,7 +79,8 @@ class S3Session {
   SigV4Signer signer_{"s3"};
   StoreClock clock_;
   bool hyphenate_write_id_ = dialect().plain_metadata_names;
-  bool checks_crc32_ = dialect().checks_crc32;
+  bool is_minio_ = false;
+  bool ignored_crc32_ = false;
   bool ever_let_in_ = false;
 };
 
