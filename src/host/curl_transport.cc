@@ -13,6 +13,7 @@
 #include "host/curl_options.h"
 #include "host/diagnosis.h"
 #include "host/reply_reader.h"
+#include "host/start_gate.h"
 #include "host/trusted_roots.h"
 
 namespace tidegate::internal {
@@ -213,6 +214,7 @@ class CurlTransport final : public Transport {
 
   Task<Reply> Send(const Request& request, SendOptions options, Cancellation cancel) override {
     if (!multi_) multi_.emplace(loop_);
+    if (!starts_.TryPass()) TG_AWAIT_VOID(starts_.Wait(cancel));
     if (multi_->busy()) TG_AWAIT_VOID(Sleep(loop_, Duration::zero(), {}));
     if (cancel.cancelled()) co_return NotSent({Failure::kCancelled, cancel.reason().message()});
 
@@ -235,6 +237,7 @@ class CurlTransport final : public Transport {
 
  private:
   RealLoop& loop_;
+  StartGate starts_{loop_};
   TrustedRoots roots_;
   std::optional<CurlMulti> multi_;
 };
