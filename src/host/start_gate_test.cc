@@ -34,12 +34,11 @@ TEST(StartGate, ThoseBeyondATurnsShareStartInOrderWithNoDelayUnlessCancelled) {
   EXPECT_EQ(started.size(), StartGate::kStartsPerTurn);
 
   scope.Cancel(Error(Code::kCancelled, "cancelled"));
-  loop.Run(tasks.Join());
+  loop.RunFor(Duration::zero());
   std::vector<int> expected(kCount);
   std::iota(expected.begin(), expected.end(), 0);
   std::erase(expected, kCancelled);
   EXPECT_EQ(started, expected);
-  EXPECT_EQ(loop.elapsed(), Duration::zero());
 }
 
 }  // namespace
