@@ -185,3 +185,9 @@ def test_a_key_over_the_limit_is_not_sent(tidegate, start_server, url, limit):
     done = tidegate.run(*line, "--no-sign-request", status=None)
     assert done.returncode != 0 and str(limit) in only_line(done.stderr)
     assert store.requests == []
+
+
+def test_cat_of_a_small_object_needs_no_request_for_its_checksum(tidegate, start_server):
+    store = start_server(canned_store, lambda _: (200, {"ETag": '"e"'}, b"data"))
+    assert tidegate.run("cat", "s3://bucket/a", endpoint=store.endpoint).stdout == "data"
+    assert [asked.method for asked in store.requests] == ["HEAD", "GET"]

@@ -42,10 +42,12 @@ def test_a_mistyped_endpoint_does_not_fall_back(tidegate, store, typed):
 
 
 @pytest.mark.parametrize("yes", ["True", "1"])
-def test_usual_spellings_are_understood(tidegate, store, yes):
+def test_usual_spellings_are_understood(tidegate, start_server, yes):
+    data = "data" * MIB  # Large enough to be read in ranges.
+    store = start_server(canned_store, lambda _: (200, {"ETag": '"e"'}, data.encode()))
     typed = [f"SKIP_SIGNATURE={yes}", "timeout=30s", "part_size=64MiB"]
     options = [word for setting in typed for word in ("-o", setting)]
-    assert tidegate.run("cat", "S3://bucket/a", *options, endpoint=store.endpoint).stdout == "data"
+    assert tidegate.run("cat", "S3://bucket/a", *options, endpoint=store.endpoint).stdout == data
     (asked,) = store.gets()
     assert "authorization" not in asked.headers
     assert asked.headers["range"] == f"bytes=0-{64 * MIB - 1}"
