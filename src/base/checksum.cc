@@ -51,6 +51,12 @@ std::string ChecksumOfDecimal(std::string_view algorithm, std::string_view value
   return kind != nullptr && kind->crc && crc ? CrcText(*kind, *crc) : "";
 }
 
+std::string Base64OfCrc32(std::uint32_t crc) {
+  std::string big_endian;
+  for (const unsigned shift : {24U, 16U, 8U, 0U}) big_endian += static_cast<char>(crc >> shift);
+  return Base64(big_endian);
+}
+
 ChecksumCheck::ChecksumCheck(std::string expected) : expected_(std::move(expected)) {
   const ChecksumKind* kind = KindNamed(std::string_view(expected_).substr(0, expected_.find(':')));
   if (kind == nullptr) return;

@@ -17,6 +17,9 @@ namespace tidegate::internal {
 std::string ChecksumOfBase64(std::string_view algorithm, std::string_view value);
 std::string ChecksumOfDecimal(std::string_view algorithm, std::string_view value);
 
+// A CRC of 32 bits as an upload states it: big-endian, in Base64.
+std::string Base64OfCrc32(std::uint32_t crc);
+
 // Checks bytes that come in order against a checksum. With an empty one, any bytes pass.
 class ChecksumCheck {
  public:

@@ -47,12 +47,6 @@ Status SetCondition(Request& request, const Condition& condition) {
   return {};
 }
 
-std::string ChecksumText(std::uint32_t crc) {
-  std::string big_endian;
-  for (const unsigned shift : {24U, 16U, 8U, 0U}) big_endian += static_cast<char>(crc >> shift);
-  return Base64(big_endian);
-}
-
 std::string ContentTypeOf(const WriteTarget& target) {
   return target.content_type.empty() ? "application/octet-stream" : target.content_type;
 }

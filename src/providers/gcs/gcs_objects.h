@@ -18,9 +18,6 @@ bool IsGeneration(std::string_view revision);
 // Puts the condition of a write into its query. Fails if the condition can never hold.
 Status SetCondition(Request& request, const Condition& condition);
 
-// A CRC-32C as GCS writes it.
-std::string ChecksumText(std::uint32_t crc);
-
 std::string ContentTypeOf(const WriteTarget& target);
 
 // The JSON resource of a new object. `checksum` may be empty.

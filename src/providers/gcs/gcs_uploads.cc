@@ -6,6 +6,7 @@
 
 #include "async/wait.h"
 #include "auth/token_service.h"
+#include "base/checksum.h"
 #include "base/crc.h"
 #include "base/text.h"
 #include "providers/gcs/gcs_objects.h"
@@ -172,9 +173,10 @@ Task<Result<PutResult>> UploadWhole(Session& session, WriteTarget target, Bytes 
   TG_CO_ASSIGN(RestCall call, StartingCall(session, "put", target, "multipart"));
   const std::string boundary = session.loop().RandomId();
   const auto wrap = [&]() -> Result<Bytes> {
-    std::string body = fmt::format(
-        "--{0}\r\nContent-Type: {1}\r\n\r\n{2}\r\n--{0}\r\nContent-Type: {3}\r\n\r\n", boundary,
-        kJsonType, WriteResource(target, ChecksumText(Crc32c(data.view()))), ContentTypeOf(target));
+    std::string body =
+        fmt::format("--{0}\r\nContent-Type: {1}\r\n\r\n{2}\r\n--{0}\r\nContent-Type: {3}\r\n\r\n",
+                    boundary, kJsonType, WriteResource(target, Base64OfCrc32(Crc32c(data.view()))),
+                    ContentTypeOf(target));
     const std::string end = fmt::format("\r\n--{}--\r\n", boundary);
     body.reserve(body.size() + data.size() + end.size());
     return Bytes(std::move(body.append(data.view()).append(end)));
@@ -225,7 +227,7 @@ Task<Result<PutResult>> CloseUpload(Session& session, const Upload& upload, Uplo
   headers.Set("content-range", progress.unsent.empty()
                                    ? fmt::format("bytes */{}", size)
                                    : fmt::format("bytes {}-{}/{}", progress.sent, size - 1, size));
-  headers.Set("x-goog-hash", "crc32c=" + ChecksumText(progress.crc32c));
+  headers.Set("x-goog-hash", "crc32c=" + Base64OfCrc32(progress.crc32c));
   call.request.body = std::move(progress.unsent);
   call.inspect = [&upload](const Response& response, Outcome outcome) {
     if (response.status == kResumeIncomplete) {

@@ -1,20 +1,11 @@
 #include "providers/s3/s3_payload.h"
 
+#include "base/checksum.h"
 #include "base/crc.h"
 #include "base/hash.h"
 #include "providers/s3/s3_headers.h"
 
 namespace tidegate::internal {
-namespace {
-
-std::string Crc32Digest(std::string_view body) {
-  const std::uint64_t crc = Crc(CrcKind::kCrc32, body);
-  std::string digest;
-  for (const unsigned shift : {24U, 16U, 8U, 0U}) digest += static_cast<char>(crc >> shift);
-  return digest;
-}
-
-}  // namespace
 
 PayloadProof ChoosePayloadProof(const S3Session& session, bool large) {
   using Header = PayloadProof::Header;
@@ -41,7 +32,8 @@ void AddPayloadProof(S3Call& call, PayloadProof proof) {
     case Header::kSha256:
       return headers.Set("x-amz-checksum-sha256", Base64(sha256));
     case Header::kCrc32:
-      return headers.Set(kCrc32Header, Base64(Crc32Digest(body)));
+      return headers.Set(kCrc32Header,
+                         Base64OfCrc32(static_cast<std::uint32_t>(Crc(CrcKind::kCrc32, body))));
     case Header::kMd5:
       return headers.Set("content-md5", Base64(Md5(body)));
     case Header::kNone:

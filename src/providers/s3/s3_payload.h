@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "providers/s3/s3_session.h"
 
 namespace tidegate::internal {
