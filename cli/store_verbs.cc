@@ -6,7 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "api/delete_revision.h"
 #include "cli/commands.h"
 #include "cli/reporter.h"
 #include "transfer/check.h"
@@ -46,8 +45,7 @@ Result<std::vector<Location>> LocateAll(const Arguments& arguments, const Client
 void Run(transfer::Job& job, const Arguments& arguments, std::vector<Location> locations) {
   const Location last = std::move(locations.back());
   locations.pop_back();
-  transfer::Options options = arguments.transfer;
-  options.delete_revision = internal::DeleteRevision;
+  const transfer::Options& options = arguments.transfer;
   if (arguments.verb == Verb::kList) return transfer::List(job, last, options.recursive);
   if (arguments.verb == Verb::kStat) return transfer::Stat(job, last);
   if (arguments.verb == Verb::kRemove) return transfer::Remove(job, last, options);

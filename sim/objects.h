@@ -20,6 +20,12 @@ struct Attributes {
   std::string content_type;
   std::string content_encoding;
   std::map<std::string, std::string> metadata;  // Names are in lower case, with no prefix.
+  std::map<std::string, std::string>
+      headers{};  // The other content headers, such as cache-control.
+  std::map<std::string, std::string> tags{};
+  std::string storage_class{};  // Empty for the default one.
+  // What the writer stated of the whole object, in base 64, by algorithm: "md5", "crc32" and so on.
+  std::map<std::string, std::string> checksums{};
 };
 
 struct StoredObject {

@@ -18,6 +18,22 @@ namespace tidegate {
 // is reserved, also with `-` for `_`: a write that gives it fails with Code::kInvalidArgument.
 using Metadata = std::map<std::string, std::string>;
 
+// The HTTP headers by which an object tells its readers how to decode, show and cache it, by their
+// names in lower case: cache-control, content-disposition, content-encoding, content-language,
+// expires and x-amz-website-redirect-location. Tidegate stores them and never acts on them: a read
+// gives the stored bytes, whatever their encoding.
+using ContentHeaders = std::map<std::string, std::string>;
+
+// The labels that S3 and Azure keep beside an object, for lifecycle rules and access policies.
+using Tags = std::map<std::string, std::string>;
+
+// What only a local file has.
+struct FileInfo {
+  std::uint32_t permissions = 0;  // As for chmod, such as 0644.
+  // When its content, name or attributes last changed. Unlike `modified`, no program can set it.
+  std::chrono::system_clock::time_point changed{};
+};
+
 struct ObjectInfo {
   std::string key{};  // Relative to the store's URL.
   std::uint64_t size = 0;
@@ -26,13 +42,19 @@ struct ObjectInfo {
   // Listings leave these two empty.
   std::string content_type{};
   Metadata metadata{};
-  // Not for users: it may change or go in any release. The whole object's checksum, where a read's
-  // reply states one.
+  // Not for users: it may change or go in any release. The whole object's checksum, where the reply
+  // or the listing states one.
   std::string checksum{};
+  // Listings leave these two unset. Store::GetTags gives the tags themselves.
+  ContentHeaders content_headers{};
+  bool has_tags = false;
+  // In the provider's own word, such as "GLACIER_IR" or "Cool". Empty for its default class.
+  std::string storage_class{};
+  std::optional<FileInfo> file{};  // Set for a local file.
 };
 
 // What must hold for a call to take effect. A store that would ignore it refuses the call with
-// Code::kUnsupported.
+// Code::kUnsupported, unless it is BestEffort().
 class Condition {
  public:
   enum class Kind { kNone, kAbsent, kUnchanged, kChanged };
@@ -47,7 +69,17 @@ class Condition {
   // Reads only: the object is not at `revision`. Otherwise Code::kNotModified.
   static Condition Changed(std::string revision) { return {Kind::kChanged, std::move(revision)}; }
 
+  // This condition, for a write or a delete that should go ahead even where the store may ignore
+  // it. It is sent all the same, and the object is looked at before each attempt. So only a rival's
+  // write between that look and the attempt can be lost. It never causes a probe.
+  Condition BestEffort() const {
+    Condition relaxed = *this;
+    relaxed.best_effort_ = true;
+    return relaxed;
+  }
+
   Kind kind() const { return kind_; }
+  bool best_effort() const { return best_effort_; }
   const std::string& revision() const { return revision_; }
 
  private:
@@ -55,6 +87,7 @@ class Condition {
 
   Kind kind_ = Kind::kNone;
   std::string revision_;
+  bool best_effort_ = false;
 };
 
 // A run of an object's bytes; by default all of them. It is clipped to the object, so a range past

@@ -33,28 +33,49 @@ struct HeadOptions {
   Timeout timeout{};
 };
 
+// The permissions of a local file that is written. It has them before it has any content.
+struct FileMode {
+  std::uint32_t permissions = 0666;
+  // If false, they work as in open(2): the umask applies, and a file that is replaced keeps its
+  // own.
+  bool exact = false;
+};
+
+// A write that gives what its store cannot keep fails with Code::kUnsupported; see StoreTraits.
 struct PutOptions {
   Condition condition{};
   std::string content_type{};
   Metadata metadata{};
   Timeout timeout{};
+  ContentHeaders content_headers{};
+  Tags tags{};
+  std::string storage_class{};  // As in ObjectInfo.
+  std::optional<FileMode> file_mode{};
 };
 
+// As PutOptions.
 struct WriterOptions {
   Condition condition{};  // Checked when the object is published, by Finish.
   std::string content_type{};
   Metadata metadata{};
   std::optional<std::uint64_t> expected_size{};  // A hint, so that the parts fit the part limit.
   Timeout timeout{};                             // For each Write, and for Finish.
+  ContentHeaders content_headers{};
+  Tags tags{};
+  std::string storage_class{};
+  std::optional<FileMode> file_mode{};
 };
 
 struct CopyOptions {
   Condition condition{};  // On the destination.
   Timeout timeout{};
+  std::string storage_class{};  // Of the copy. Empty: the store's default, whatever the source's.
 };
 
 struct DeleteOptions {
   Timeout timeout{};
+  // Condition::Unchanged(): an object at another revision stays, with Code::kPreconditionFailed.
+  Condition condition{};
 };
 
 struct ListOptions {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <utility>
@@ -14,9 +15,44 @@
 namespace tidegate {
 
 enum class Feature {
-  kPutIfAbsent,     // Condition::Absent() on a write.
-  kPutIfUnchanged,  // Condition::Unchanged() on a write.
-  kMetadata,        // The content type and metadata are kept.
+  kPutIfAbsent,        // Condition::Absent() on a write.
+  kPutIfUnchanged,     // Condition::Unchanged() on a write.
+  kMetadata,           // The content type and metadata are kept.
+  kDeleteIfUnchanged,  // Condition::Unchanged() on a delete.
+};
+
+// Where a store's objects are, however its URL and settings spell that. Stores with equal
+// identities hold the same objects. Unequal ones still may, since a server can have two names.
+struct StoreIdentity {
+  // "file", "memory", "s3" for all that speak its protocol, "gs", "az" or "hf".
+  std::string provider{};
+  std::string endpoint{};  // Empty for "file" and "memory".
+  std::string bucket{};    // For "hf", "REPOSITORY@REVISION". Empty for "file".
+  // What goes before a key: empty, or ending in a slash. For "file", an absolute path, in which
+  // links are not resolved.
+  std::string prefix{};
+
+  friend bool operator==(const StoreIdentity&, const StoreIdentity&) = default;
+};
+
+// What is known of a store without asking it. An unknown S3 endpoint may keep less than this says.
+struct StoreTraits {
+  // What a write may give besides the bytes.
+  bool takes_metadata = false;                 // And a content type.
+  std::vector<std::string> content_headers{};  // Their names.
+  bool takes_tags = false;
+  bool takes_storage_class = false;
+
+  bool lists_in_order = false;  // Every listing comes in byte order.
+  // It can hold the empty object, with a slash at the end of its key, that marks a folder.
+  bool holds_folder_markers = false;
+  // Writes and deletes that are under way together share a commit, and commits are scarce.
+  bool groups_writes = false;
+
+  // The settings of these names, as they hold for this store.
+  int max_concurrency = 0;
+  std::uint64_t max_buffer_bytes = 0;
+  std::uint64_t part_size = 0;
 };
 
 // The objects under one URL. Thread-safe and cheap to copy; it keeps its Client open.
@@ -26,6 +62,8 @@ class Store {
  public:
   // The URL that was opened, in its normal form.
   const std::string& url() const;
+  const StoreIdentity& identity() const;
+  StoreTraits traits() const;
 
   // A missing object gives Code::kNotFound. The bytes all belong to one revision.
   Future<GetResult> Get(std::string key, GetOptions options = {}) const;
@@ -36,14 +74,17 @@ class Store {
 
   Future<ObjectInfo> Head(std::string key, HeadOptions options = {}) const;
 
+  // Empty, with no request, on a store that has no tags. ObjectInfo::has_tags says whether to ask.
+  Future<Tags> GetTags(std::string key, CallOptions options = {}) const;
+
   // Writes the whole object or nothing. A conditional write whose reply is lost is settled by
   // reading back; where that cannot tell, the error is `maybe_applied`.
   Future<PutResult> Put(std::string key, Bytes data, PutOptions options = {}) const;
 
-  // Copies an object, with its content type and metadata, inside the store.
+  // Copies an object, with its content type, content headers, metadata and tags, inside the store.
   Future<PutResult> Copy(std::string from, std::string to, CopyOptions options = {}) const;
 
-  // Deleting a missing object succeeds.
+  // Deleting a missing object succeeds, whatever the condition.
   Future<void> Delete(std::string key, DeleteOptions options = {}) const;
 
   // One result for each key, in the order given, also after a timeout or a cancellation.

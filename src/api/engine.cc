@@ -49,6 +49,12 @@ std::string AsFolder(const std::string& path) {
   return path.empty() || path.ends_with('/') ? path : path + '/';
 }
 
+std::string ProviderName(Scheme remote) {
+  if (SpeaksS3(remote)) return "s3";
+  if (remote == Scheme::kGcs) return "gs";
+  return remote == Scheme::kAzure ? "az" : "hf";
+}
+
 }  // namespace
 
 std::shared_ptr<Engine> Engine::Start(std::shared_ptr<Host> host, ClientOptions options) {
@@ -130,8 +136,10 @@ StoreRef Engine::MakeContext(const StoreUrl& url, StoreSettings settings) {
 
 Result<StoreRef> Engine::OpenLocal(const StoreUrl& url, StoreSettings settings) {
   std::shared_ptr<Provider> provider;
+  StoreIdentity identity{"memory", "", url.bucket, AsFolder(url.path)};
   if (url.scheme == Scheme::kFile) {
     TG_ASSIGN(std::string root, AbsolutePath(url.path));
+    identity = {.provider = "file", .prefix = AsFolder(root)};
     TG_ASSIGN(provider, OpenFileProvider(host_->loop(), std::move(root)));
   }
   StoreRef store;
@@ -143,6 +151,7 @@ Result<StoreRef> Engine::OpenLocal(const StoreUrl& url, StoreSettings settings) 
     }
     store = MakeContext(url, std::move(settings));
     store->provider = std::move(provider);
+    store->identity = std::move(identity);
   });
   return store;
 }
@@ -154,6 +163,9 @@ Result<StoreRef> Engine::OpenRemote(const StoreUrl& url, StoreSettings settings,
   StoreRef store;
   RunOnLoop([&] {
     store = MakeContext(url, std::move(settings));
+    store->identity = {ProviderName(url.scheme), plan.endpoint,
+                       plan.bucket_identity.empty() ? plan.bucket : plan.bucket_identity,
+                       store->prefix};
     const StoreSettings& own = store->settings;
     auto& probes = buckets_[{plan.endpoint, plan.bucket}].probes;
     if (!probes) probes = std::make_shared<ProbeCache>(runtime_.loop);

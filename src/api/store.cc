@@ -1,6 +1,5 @@
 #include "tidegate/store.h"
 
-#include "api/delete_revision.h"
 #include "api/handles.h"
 #include "store/deletes.h"
 #include "store/listing.h"
@@ -32,11 +31,22 @@ Future<T> Run(const LoopHandle<StoreContext>& handle, CallSetup setup,
                    });
 }
 
-Task<Result<PutResult>> CheckAndPut(StoreRef store, std::string key, Bytes data, PutOptions options,
+// From PutOptions or WriterOptions.
+template <class Options>
+WriteTarget TakeTarget(std::string key, Options& options) {
+  return {std::move(key),
+          std::move(options.condition),
+          std::move(options.content_type),
+          std::move(options.metadata),
+          std::move(options.content_headers),
+          std::move(options.tags),
+          std::move(options.storage_class),
+          options.file_mode};
+}
+
+Task<Result<PutResult>> CheckAndPut(StoreRef store, WriteTarget given, Bytes data,
                                     Cancellation cancel) {
-  TG_CO_ASSIGN(WriteTarget target,
-               MakeWriteTarget(*store, key, std::move(options.condition),
-                               std::move(options.content_type), options.metadata));
+  TG_CO_ASSIGN(WriteTarget target, CheckWriteTarget(*store, std::move(given)));
   TG_AWAIT_RETURN(PutObject(store, std::move(target), std::move(data), std::move(cancel)));
 }
 
@@ -58,6 +68,9 @@ Task<Result<bool>> HasFeature(StoreRef store, Feature feature, Cancellation canc
                     store->probes->Ask(store, Question::kKeepsMetadata, store->prefix, cancel));
     co_return kept != Answer::kNo;
   }
+  if (feature == Feature::kDeleteIfUnchanged) {
+    TG_AWAIT_RETURN(EnforcesOnDelete(store, store->prefix, cancel));
+  }
   const auto kind =
       feature == Feature::kPutIfAbsent ? Condition::Kind::kAbsent : Condition::Kind::kUnchanged;
   TG_AWAIT_ASSIGN(const Answer enforced,
@@ -71,18 +84,29 @@ Task<Result<std::string>> FindCredentials(StoreRef store, Cancellation cancel) {
 
 }  // namespace
 
-Future<void> DeleteRevision(const Store& store, std::string key, std::string revision) {
-  const LoopHandle<StoreContext>& handle = Access::StateOf(store);
-  return Run(handle, SetUp(*handle.object(), "delete", key, /*timeout=*/{}), DeleteObjectRevision,
-             std::move(key), std::move(revision));
-}
-
 }  // namespace internal
 
 using internal::Run;
 using internal::SetUp;
 
 const std::string& Store::url() const { return state_->object()->url; }
+
+const StoreIdentity& Store::identity() const { return state_->object()->identity; }
+
+StoreTraits Store::traits() const {
+  const internal::ProviderTraits& traits = state_->object()->provider->traits();
+  const internal::StoreSettings& settings = state_->object()->settings;
+  return {.takes_metadata = traits.keeps_metadata,
+          .content_headers = {traits.content_headers.begin(), traits.content_headers.end()},
+          .takes_tags = traits.takes_tags,
+          .takes_storage_class = traits.takes_storage_class,
+          .lists_in_order = traits.lists_in_order,
+          .holds_folder_markers = traits.holds_folder_markers,
+          .groups_writes = traits.groups_writes,
+          .max_concurrency = settings.pace.max_concurrency,
+          .max_buffer_bytes = settings.max_buffer_bytes,
+          .part_size = settings.part_size};
+}
 
 Future<GetResult> Store::Get(std::string key, GetOptions options) const {
   return Run(*state_, SetUp(*state_->object(), "get", key, options.timeout), internal::GetObject,
@@ -100,21 +124,27 @@ Future<ObjectInfo> Store::Head(std::string key, HeadOptions options) const {
              std::move(key));
 }
 
+Future<Tags> Store::GetTags(std::string key, CallOptions options) const {
+  return Run(*state_, SetUp(*state_->object(), "get the tags of", key, options.timeout),
+             internal::GetObjectTags, std::move(key));
+}
+
 Future<PutResult> Store::Put(std::string key, Bytes data, PutOptions options) const {
-  return Run(*state_, SetUp(*state_->object(), "put", key, options.timeout), internal::CheckAndPut,
-             std::move(key), std::move(data), std::move(options));
+  internal::CallSetup setup = SetUp(*state_->object(), "put", key, options.timeout);
+  return Run(*state_, std::move(setup), internal::CheckAndPut,
+             internal::TakeTarget(std::move(key), options), std::move(data));
 }
 
 Future<PutResult> Store::Copy(std::string from, std::string to, CopyOptions options) const {
   const internal::StoreContext& store = *state_->object();
   const std::string verb = fmt::format("copy {} to", internal::UrlOf(store, from));
   return Run(*state_, SetUp(store, verb, to, options.timeout), internal::CopyObject,
-             std::move(from), std::move(to), std::move(options.condition));
+             std::move(from), std::move(to), std::move(options));
 }
 
 Future<void> Store::Delete(std::string key, DeleteOptions options) const {
   return Run(*state_, SetUp(*state_->object(), "delete", key, options.timeout),
-             internal::DeleteObject, std::move(key));
+             internal::DeleteObject, std::move(key), std::move(options.condition));
 }
 
 Future<std::vector<DeleteResult>> Store::DeleteMany(std::vector<std::string> keys,
@@ -137,8 +167,7 @@ Future<Reader> Store::OpenReader(std::string key, GetOptions options) const {
 Result<Writer> Store::OpenWriter(std::string key, WriterOptions options) const {
   const internal::StoreRef& store = state_->object();
   internal::CallSetup setup = SetUp(*store, "write", key, options.timeout);
-  auto target = internal::MakeWriteTarget(*store, key, std::move(options.condition),
-                                          std::move(options.content_type), options.metadata);
+  auto target = internal::CheckWriteTarget(*store, internal::TakeTarget(std::move(key), options));
   if (!target) return internal::WithContext(setup.what, target.error());
   return internal::Access::MakeWithState<Writer>(
       state_->engine(),

@@ -9,6 +9,9 @@
 namespace tidegate::internal {
 namespace {
 
+// Git hashes a header before the bytes. It follows the digest in the checksum's text.
+constexpr std::string_view kBeforeGitHeader = " as git's ";
+
 struct ChecksumKind {
   std::string_view name;
   std::size_t bytes;
@@ -51,6 +54,19 @@ std::string ChecksumOfDecimal(std::string_view algorithm, std::string_view value
   return kind != nullptr && kind->crc && crc ? CrcText(*kind, *crc) : "";
 }
 
+std::string ChecksumOfHex(std::string_view algorithm, std::string_view value) {
+  const ChecksumKind* kind = KindNamed(algorithm);
+  const std::string digits = Lower(value);
+  const bool fits = kind != nullptr && digits.size() == 2 * kind->bytes &&
+                    digits.find_first_not_of("0123456789abcdef") == std::string::npos;
+  return fits ? fmt::format("{}:{}", algorithm, digits) : "";
+}
+
+std::string ChecksumOfGitBlob(std::string_view id, std::uint64_t size) {
+  const std::string sha1 = ChecksumOfHex("sha1", id);
+  return sha1.empty() ? "" : fmt::format("{}{}blob {}", sha1, kBeforeGitHeader, size);
+}
+
 std::string Base64OfCrc32(std::uint32_t crc) {
   std::string big_endian;
   for (const unsigned shift : {24U, 16U, 8U, 0U}) big_endian += static_cast<char>(crc >> shift);
@@ -61,7 +77,12 @@ ChecksumCheck::ChecksumCheck(std::string expected) : expected_(std::move(expecte
   const ChecksumKind* kind = KindNamed(std::string_view(expected_).substr(0, expected_.find(':')));
   if (kind == nullptr) return;
   crc_kind_ = kind->crc;
-  if (!kind->crc) hasher_.emplace(kind->hash);
+  if (kind->crc) return;
+  hasher_.emplace(kind->hash);
+  if (const std::size_t end = expected_.find(kBeforeGitHeader); end != std::string::npos) {
+    hasher_->Add(expected_.substr(end + kBeforeGitHeader.size()) + '\0');
+    expected_.resize(end);
+  }
 }
 
 void ChecksumCheck::Add(std::string_view data) {

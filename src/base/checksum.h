@@ -16,6 +16,9 @@ namespace tidegate::internal {
 // Each is empty if `algorithm` is not known, or `value` is not one of its digests.
 std::string ChecksumOfBase64(std::string_view algorithm, std::string_view value);
 std::string ChecksumOfDecimal(std::string_view algorithm, std::string_view value);
+std::string ChecksumOfHex(std::string_view algorithm, std::string_view value);
+// `id` is the one that git gives to a file of `size` bytes.
+std::string ChecksumOfGitBlob(std::string_view id, std::uint64_t size);
 
 // A CRC of 32 bits as an upload states it: big-endian, in Base64.
 std::string Base64OfCrc32(std::uint32_t crc);

@@ -31,22 +31,16 @@ void SetCondition(Headers& headers, const Condition& condition) {
   }
 }
 
-ObjectInfo ReadStandardInfo(const Headers& headers) {
+ObjectInfo ReadStandardInfo(const Headers& headers, std::span<const std::string_view> kept) {
   ObjectInfo info;
   info.modified = ParseHttpDate(headers.Get("last-modified")).value_or(WallTime());
   info.revision = RevisionOfEtag(headers.Get("etag"));
   info.content_type = headers.Get("content-type");
-  return info;
-}
-
-Headers ReadContentHeaders(const Headers& headers) {
-  Headers found;
-  for (const std::string_view name : {"cache-control", "content-disposition", "content-encoding",
-                                      "content-language", "expires"}) {
+  for (const std::string_view name : kept) {
     const std::string_view value = headers.Get(name);
-    if (!value.empty()) found.Set(name, std::string(value));
+    if (!value.empty()) info.content_headers.emplace(name, value);
   }
-  return found;
+  return info;
 }
 
 Result<ObjectInfo> WithStatedSize(ObjectInfo info, const Headers& headers) {

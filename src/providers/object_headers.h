@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -16,10 +17,9 @@ std::string EtagOfRevision(std::string_view revision);
 
 void SetCondition(Headers& headers, const Condition& condition);
 
-// The time, the revision and the content type.
-ObjectInfo ReadStandardInfo(const Headers& headers);
-// Those by which an object tells its readers how to decode, show and cache it, but for its type.
-Headers ReadContentHeaders(const Headers& headers);
+// The time, the revision, the content type, and those content headers that are among `kept`. Any
+// other would be a proxy's.
+ObjectInfo ReadStandardInfo(const Headers& headers, std::span<const std::string_view> kept);
 // `info` with the size that the reply to a HEAD states.
 Result<ObjectInfo> WithStatedSize(ObjectInfo info, const Headers& headers);
 

@@ -20,11 +20,6 @@ Task<Result<std::string>> SourceOf(std::shared_ptr<CredentialCache> credentials,
   co_return found->source;
 }
 
-Task<Result<CopySource>> Provider::HeadForCopy(std::string key, Cancellation cancel) {
-  TG_AWAIT_ASSIGN(ObjectInfo info, Head(std::move(key), /*urgent=*/false, std::move(cancel)));
-  co_return CopySource{std::move(info)};
-}
-
 // NOLINTBEGIN(performance-unnecessary-value-param): the overriders are coroutines.
 Task<Result<std::string>> Provider::ChecksumOf(const ObjectInfo& /*object*/,
                                                Cancellation /*cancel*/) {
@@ -42,9 +37,8 @@ Task<Result<PartReceipt>> Provider::CopyPart(const Upload& /*upload*/, PartPlace
   return Ready<Result<PartReceipt>>(Error(Code::kUnsupported, "this store cannot copy a part"));
 }
 
-Task<Status> Provider::DeleteRevision(std::string key, std::string /*revision*/,
-                                      Cancellation cancel) {
-  return Delete(std::move(key), std::move(cancel));
+Task<Result<Tags>> Provider::GetTags(std::string /*key*/, Cancellation /*cancel*/) {
+  return Ready<Result<Tags>>(Tags());
 }
 // NOLINTEND(performance-unnecessary-value-param)
 

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,7 +25,13 @@ class CredentialCache;
 // The metadata key of the token by which a write in doubt is recognised.
 inline constexpr std::string_view kWriteIdKey = "tidegate_write_id";
 
-// Whether a store enforces a condition on a write.
+// Every name that ContentHeaders may hold. GCS and Azure keep the first four.
+inline constexpr auto kContentHeaderNames = std::to_array<std::string_view>(
+    {"cache-control", "content-disposition", "content-encoding", "content-language", "expires",
+     "x-amz-website-redirect-location"});
+inline constexpr auto kCommonContentHeaderNames = std::span(kContentHeaderNames).first<4>();
+
+// Whether a store enforces a condition on a write or a delete.
 enum class Enforced {
   kAlways,
   kIfProbed,   // A probe finds out, unless the user vouches with conditional_put=trust.
@@ -40,6 +49,7 @@ struct ConditionSupport {
 struct ProviderTraits {
   ConditionSupport if_absent{};
   ConditionSupport if_unchanged{};
+  Enforced delete_if_unchanged = Enforced::kAlways;
   // Whether a write can fail and still have landed, so that it needs a token and a read-back.
   bool writes_in_doubt = false;
   bool keeps_metadata = true;
@@ -57,6 +67,15 @@ struct ProviderTraits {
   std::uint64_t max_parts = std::numeric_limits<int>::max();
   std::uint64_t max_copy_size = std::numeric_limits<std::uint64_t>::max();  // For one Copy.
   std::size_t max_delete_batch = 1000;
+
+  // As in StoreTraits. store/ refuses a write that gives anything else.
+  std::span<const std::string_view> content_headers{};
+  bool takes_tags = false;
+  bool takes_storage_class = false;
+  bool takes_file_mode = false;
+  bool lists_in_order = true;
+  bool holds_folder_markers = true;
+  bool groups_writes = false;
 };
 
 // The object that a write will make.
@@ -64,13 +83,17 @@ struct WriteTarget {
   std::string key;
   Condition condition{};  // kNone, kAbsent or kUnchanged.
   std::string content_type{};
-  Metadata metadata{};        // Names in lower case.
-  Headers content_headers{};  // Of a copy: those of its source.
+  Metadata metadata{};  // Names in lower case.
+  ContentHeaders content_headers{};
+  Tags tags{};
+  std::string storage_class{};
+  std::optional<FileMode> file_mode{};
 };
 
-struct CopySource {
-  ObjectInfo info;
-  Headers content_headers{};  // What else a download of it states, such as its Content-Encoding.
+struct DeleteTarget {
+  std::string key;
+  Condition condition{};  // kNone or kUnchanged.
+  Settle settle{};        // Goes to the request loop, as a write's does.
 };
 
 struct Upload {
@@ -121,8 +144,8 @@ class Provider {
                                       Cancellation cancel) = 0;
   // `urgent` marks a read-back, which must not queue behind the write that waits for it.
   virtual Task<Result<ObjectInfo>> Head(std::string key, bool urgent, Cancellation cancel) = 0;
-  // As Head, with all that a copy has to state again if it is not made by Copy.
-  virtual Task<Result<CopySource>> HeadForCopy(std::string key, Cancellation cancel);
+  // Needed with `takes_tags`.
+  virtual Task<Result<Tags>> GetTags(std::string key, Cancellation cancel);
   // For a store whose replies to ranges state no checksum: that of the whole `object`, or empty.
   virtual Task<Result<std::string>> ChecksumOf(const ObjectInfo& object, Cancellation cancel);
   // `options.timeout` is already part of `cancel`, and `options.page_size` is at least 1.
@@ -132,18 +155,16 @@ class Provider {
   // finds that the write has landed, the result is a success with no revision.
   virtual Task<Result<PutResult>> Put(WriteTarget target, Bytes data, Settle settle,
                                       Cancellation cancel) = 0;
-  // Overwrites `to`, and keeps the content type, the content headers and the metadata.
-  virtual Task<Result<PutResult>> Copy(std::string from, std::string to, Cancellation cancel) = 0;
+  // Overwrites `to`, which gives only a key and a storage class. All else is the source's.
+  virtual Task<Result<PutResult>> Copy(std::string from, WriteTarget to, Cancellation cancel) = 0;
   // Needed with `copies_whole`. Makes `target` from `source`, which must still be at its revision.
   // Otherwise as Put.
   virtual Task<Result<PutResult>> CopyWhole(ObjectInfo source, WriteTarget target, Settle settle,
                                             Cancellation cancel);
 
-  // Deleting a missing object succeeds.
-  virtual Task<Status> Delete(std::string key, Cancellation cancel) = 0;
-  // As Delete, but Code::kPreconditionFailed if the object is not at `revision`, which a missing
-  // one may get too. A store that has no such condition deletes whatever is there.
-  virtual Task<Status> DeleteRevision(std::string key, std::string revision, Cancellation cancel);
+  // Deleting a missing object succeeds, though with a condition it may be
+  // Code::kPreconditionFailed. A store that refuses the condition itself gives Code::kUnsupported.
+  virtual Task<Status> Delete(DeleteTarget target, Cancellation cancel) = 0;
   // At most max_delete_batch distinct keys. Gives one status for each, in order.
   virtual Task<std::vector<Status>> DeleteBatch(std::vector<std::string> keys,
                                                 Cancellation cancel) = 0;

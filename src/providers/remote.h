@@ -38,6 +38,7 @@ struct RemotePlan {
   std::string endpoint;
   std::string bucket;
   std::function<std::shared_ptr<Provider>(const RemoteParts&)> make;
+  std::string bucket_identity{};  // For StoreIdentity::bucket, if that is not `bucket`.
 };
 
 Result<RemotePlan> PlanRemote(const RemoteRequest& request);

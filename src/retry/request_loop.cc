@@ -91,6 +91,15 @@ struct Tried {
   std::optional<Result<ReadBack>> race{};  // Set if the attempt may have lost a race.
 };
 
+// Makes the attempt only if a look shows that it is still needed, and that its condition holds.
+Task<Outcome> LookAndAttempt(const Settle& settle, const AttemptFunction& attempt, Attempt given) {
+  TG_AWAIT(const Result<ReadBack> found, settle.read(given.cancel));
+  if (!found) co_return Outcome{.verdict = Verdict::kPermanent, .error = found.error()};
+  if (found->landed) co_return Outcome();
+  if (found->lost) co_return Outcome{.verdict = Verdict::kConflict, .error = found->lost};
+  TG_AWAIT_RETURN(attempt(std::move(given)));
+}
+
 // Waits for admission and makes one attempt. An error means that there was none.
 Task<Result<Tried>> AdmitAndAttempt(Loop& loop, Pacer* pacer, const RequestPlan& plan,
                                     const AttemptFunction& attempt, TimeBudget& budget,
@@ -103,7 +112,10 @@ Task<Result<Tried>> AdmitAndAttempt(Loop& loop, Pacer* pacer, const RequestPlan&
   TG_CO_CHECK(pass ? Status() : budget.token().Check());
   budget.StartAttempt();
   Tried tried;
-  TG_AWAIT(tried.outcome, attempt({budget.token(), pass ? pass->cost : 1, &budget}));
+  Attempt given{budget.token(), pass ? pass->cost : 1, &budget};
+  TG_AWAIT(tried.outcome, plan.settle.looks_first
+                              ? LookAndAttempt(plan.settle, attempt, std::move(given))
+                              : attempt(std::move(given)));
   if (plan.settle.rewrites && tried.outcome.verdict == Verdict::kThrottled &&
       IsContention(*tried.outcome.error)) {
     tried.outcome.verdict = Verdict::kKeyThrottled;

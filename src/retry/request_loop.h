@@ -32,6 +32,8 @@ struct Settle {
   bool goes_first = false;  // It queues with the retries.
   // The caller has just written this key, so a 429 is taken to be about the key, not the bucket.
   bool rewrites = false;
+  // The store may ignore the condition, so the key is also read just before each attempt.
+  bool looks_first = false;
 };
 
 // Whether a temporary refusal of a conditional write may be due to a rival. It proves no winner.

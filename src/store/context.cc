@@ -1,5 +1,7 @@
 #include "store/context.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/text.h"
@@ -47,6 +49,44 @@ Result<Metadata> CheckMetadata(const Metadata& metadata) {
   return checked;
 }
 
+Result<ContentHeaders> CheckContentHeaders(const ContentHeaders& headers,
+                                           const ProviderTraits& traits) {
+  ContentHeaders checked;
+  for (const auto& [name, value] : headers) {
+    const std::string lower = Lower(name);
+    if (std::ranges::count(kContentHeaderNames, lower) == 0) {
+      return MakeError(Code::kInvalidArgument, "'{}' is no content header; give one of {}", name,
+                       fmt::join(kContentHeaderNames, ", "));
+    }
+    if (std::ranges::count(traits.content_headers, lower) == 0) {
+      return MakeError(Code::kUnsupported, "this store cannot keep the header {}", lower);
+    }
+    if (Trim(value).empty() || HasControlCharacter(value) ||
+        !checked.emplace(lower, Trim(value)).second) {
+      return MakeError(Code::kInvalidArgument,
+                       "the header {} needs one value, with no control character", lower);
+    }
+  }
+  return checked;
+}
+
+Status CheckProperties(const WriteTarget& target, const ProviderTraits& traits) {
+  const char* lacks = nullptr;
+  if (!target.tags.empty() && !traits.takes_tags) lacks = "tags";
+  if (!target.storage_class.empty() && !traits.takes_storage_class) lacks = "storage classes";
+  if (target.file_mode && !traits.takes_file_mode) lacks = "file permissions";
+  if (lacks != nullptr) return MakeError(Code::kUnsupported, "this store has no {}", lacks);
+  if (!IsPrintableAscii(target.content_type) || !IsPrintableAscii(target.storage_class)) {
+    return MakeError(Code::kInvalidArgument, "the {} may hold only printable ASCII",
+                     IsPrintableAscii(target.content_type) ? "storage class" : "content type");
+  }
+  for (const auto& [name, value] : target.tags) {
+    if (!name.empty() && IsUtf8(name) && IsUtf8(value)) continue;
+    return Error(Code::kInvalidArgument, "a tag needs a name and a value in UTF-8");
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<std::string> StoreContext::WholeKey(std::string_view key) const {
@@ -76,18 +116,13 @@ Status CheckWriteCondition(const Condition& condition) {
   return CheckRevision(condition);
 }
 
-Result<WriteTarget> MakeWriteTarget(const StoreContext& store, std::string_view key,
-                                    Condition condition, std::string content_type,
-                                    const Metadata& metadata) {
-  WriteTarget target;
-  TG_ASSIGN(target.key, store.WholeKey(key));
-  TG_CHECK(CheckWriteCondition(condition));
-  if (!IsPrintableAscii(content_type)) {
-    return Error(Code::kInvalidArgument, "the content type may hold only printable ASCII");
-  }
-  TG_ASSIGN(target.metadata, CheckMetadata(metadata));
-  target.condition = std::move(condition);
-  target.content_type = std::move(content_type);
+Result<WriteTarget> CheckWriteTarget(const StoreContext& store, WriteTarget target) {
+  const ProviderTraits& traits = store.provider->traits();
+  TG_ASSIGN(target.key, store.WholeKey(target.key));
+  TG_CHECK(CheckWriteCondition(target.condition));
+  TG_CHECK(CheckProperties(target, traits));
+  TG_ASSIGN(target.metadata, CheckMetadata(target.metadata));
+  TG_ASSIGN(target.content_headers, CheckContentHeaders(target.content_headers, traits));
   return target;
 }
 

@@ -9,6 +9,7 @@
 #include "base/settings.h"
 #include "providers/provider.h"
 #include "store/buffer_budget.h"
+#include "tidegate/store.h"
 
 namespace tidegate::internal {
 
@@ -33,6 +34,7 @@ struct StoreContext {
   BufferBudget buffers;
   std::shared_ptr<Provider> provider;
   std::shared_ptr<ProbeCache> probes;
+  StoreIdentity identity;
   std::string url;     // As it was opened.
   std::string root;    // For messages: put before a whole key, it gives the object's URL.
   std::string prefix;  // Empty, or ends in a slash.
@@ -45,9 +47,7 @@ using StoreRef = std::shared_ptr<StoreContext>;
 Status CheckReadCondition(const Condition& condition);
 Status CheckWriteCondition(const Condition& condition);
 
-// Checks the user's key and options for a write.
-Result<WriteTarget> MakeWriteTarget(const StoreContext& store, std::string_view key,
-                                    Condition condition, std::string content_type,
-                                    const Metadata& metadata);
+// Checks a write as the user gave it, and gives it with its whole key and its names in lower case.
+Result<WriteTarget> CheckWriteTarget(const StoreContext& store, WriteTarget target);
 
 }  // namespace tidegate::internal

@@ -3,6 +3,8 @@
 #include <map>
 #include <utility>
 
+#include "store/probe.h"
+
 namespace tidegate::internal {
 namespace {
 
@@ -17,22 +19,59 @@ Task<void> RunBatch(Provider& provider, std::vector<std::string> keys, Statuses&
   for (std::size_t i = 0; i < keys.size(); ++i) statuses[keys[i]] = std::move(results[i]);
 }
 
-}  // namespace
-
-Task<Status> DeleteObject(StoreRef store, std::string key, Cancellation cancel) {
-  TG_CO_ASSIGN(std::string whole, store->WholeKey(key));
-  TG_AWAIT_RETURN(store->provider->Delete(std::move(whole), std::move(cancel)));
+// What has become of a delete: it has landed if the object is gone.
+Task<Result<ReadBack>> LookAtTarget(Provider& provider, std::string key, Condition condition,
+                                    Cancellation cancel) {
+  TG_AWAIT(const auto info, provider.Head(std::move(key), /*urgent=*/true, std::move(cancel)));
+  if (!info && info.error().code() == Code::kNotFound) co_return ReadBack{.landed = true};
+  if (!info) co_return info.error();
+  const Status holds = CheckCondition(condition, &info->revision);
+  co_return holds ? ReadBack() : ReadBack{.lost = holds.error()};
 }
 
-Task<Status> DeleteObjectRevision(StoreRef store, std::string key, std::string revision,
-                                  Cancellation cancel) {
-  TG_CO_ASSIGN(const std::string whole, store->WholeKey(key));
-  TG_AWAIT(Status deleted, store->provider->DeleteRevision(whole, std::move(revision), cancel));
+Task<Status> DeleteIfUnchanged(StoreRef store, std::string key, Condition condition,
+                               Cancellation cancel) {
+  Provider& provider = *store->provider;
+  const Settle look_first{.read =
+                              [&](Cancellation stop) {
+                                return LookAtTarget(provider, key, condition, std::move(stop));
+                              },
+                          .looks_first = true};
+  DeleteTarget target{key, condition};
+  if (!condition.best_effort()) {
+    TG_AWAIT_ASSIGN(const bool enforced, EnforcesOnDelete(store, key, cancel));
+    if (!enforced) {
+      co_return Error(Code::kUnsupported,
+                      "this store does not enforce a condition on a delete; nothing was deleted");
+    }
+  } else if (provider.traits().delete_if_unchanged != Enforced::kAlways) {
+    target.settle = look_first;
+    if (store->settings.conditional_put == ConditionalPut::kDisabled) target.condition = {};
+  }
+  TG_AWAIT(Status deleted, provider.Delete(std::move(target), cancel));
+  if (GoesOnWithout(condition, deleted)) {
+    TG_AWAIT(deleted, provider.Delete({key, {}, look_first}, cancel));
+  }
   if (deleted || deleted.error().code() != Code::kPreconditionFailed) co_return deleted;
-  // An earlier attempt, whose reply was lost, may be what broke the condition.
-  TG_AWAIT(const auto now, store->provider->Head(whole, /*urgent=*/false, std::move(cancel)));
-  if (!now && now.error().code() == Code::kNotFound) co_return Status();
-  co_return deleted;
+  // Some stores give this for a missing object, such as one that an earlier attempt deleted.
+  TG_AWAIT(const auto now, LookAtTarget(provider, key, condition, std::move(cancel)));
+  co_return now && now->landed ? Status() : deleted;
+}
+
+}  // namespace
+
+Task<Status> DeleteObject(StoreRef store, std::string key, Condition condition,
+                          Cancellation cancel) {
+  TG_CO_ASSIGN(std::string whole, store->WholeKey(key));
+  if (condition.kind() == Condition::Kind::kNone) {
+    TG_AWAIT_RETURN(store->provider->Delete({std::move(whole)}, std::move(cancel)));
+  }
+  if (condition.kind() != Condition::Kind::kUnchanged) {
+    co_return Error(Code::kInvalidArgument, "a delete takes only Condition::Unchanged()");
+  }
+  TG_CO_CHECK(CheckWriteCondition(condition));
+  TG_AWAIT_RETURN(
+      DeleteIfUnchanged(store, std::move(whole), std::move(condition), std::move(cancel)));
 }
 
 Task<Result<std::vector<DeleteResult>>> DeleteObjects(StoreRef store, std::vector<std::string> keys,

@@ -9,10 +9,8 @@
 
 namespace tidegate::internal {
 
-Task<Status> DeleteObject(StoreRef store, std::string key, Cancellation cancel);
-// As Provider::DeleteRevision, but a missing object is always a success.
-Task<Status> DeleteObjectRevision(StoreRef store, std::string key, std::string revision,
-                                  Cancellation cancel);
+Task<Status> DeleteObject(StoreRef store, std::string key, Condition condition,
+                          Cancellation cancel);
 
 Task<Result<std::vector<DeleteResult>>> DeleteObjects(StoreRef store, std::vector<std::string> keys,
                                                       Cancellation cancel);

@@ -120,6 +120,10 @@ Task<Result<PutResult>> Multipart::Complete(Cancellation cancel) {
   TG_AWAIT_CHECK(RequireEnforcement(store_, upload_.target, Publisher::kCompletion, cancel));
   TG_AWAIT(auto result,
            store_->provider->CompleteUpload(upload_, receipts_, token_.settle(), cancel));
+  if (GoesOnWithout(upload_.target.condition, result)) {
+    upload_.target.condition = {};
+    TG_AWAIT(result, store_->provider->CompleteUpload(upload_, receipts_, token_.settle(), cancel));
+  }
   co_return token_.Conclude(std::move(result));
 }
 

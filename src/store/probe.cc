@@ -19,7 +19,8 @@ std::string ScratchKey(std::string near, Loop& loop) {
 }
 
 // What the result of a write whose condition does not hold says.
-Result<Answer> Interpret(const Result<PutResult>& result) {
+template <class T>
+Result<Answer> Interpret(const Result<T>& result) {
   if (result || result.error().code() == Code::kUnsupported) return Answer::kNo;
   const Code code = result.error().code();
   if (code == Code::kAlreadyExists || code == Code::kPreconditionFailed) return Answer::kYes;
@@ -42,6 +43,8 @@ class Experiment {
         return TryCompletion(Condition::Absent(), std::move(cancel));
       case Question::kCompletionEnforcesUnchanged:
         return TryCompletion(wrong, std::move(cancel));
+      case Question::kDeleteEnforcesUnchanged:
+        return TryDelete(wrong, std::move(cancel));
       case Question::kKeepsMetadata:
         break;
     }
@@ -55,7 +58,7 @@ class Experiment {
     if (upload_) {
       TG_AWAIT(aborted, store_->provider->AbortUpload(*upload_, cancel));
     }
-    TG_AWAIT_CHECK(store_->provider->Delete(key_, std::move(cancel)));
+    TG_AWAIT_CHECK(store_->provider->Delete({key_}, std::move(cancel)));
     co_return aborted;
   }
 
@@ -97,6 +100,12 @@ class Experiment {
     TG_AWAIT(const auto result,
              provider.CompleteUpload(*upload_, {std::move(part)}, {.rewrites = true}, cancel));
     co_return Interpret(result);
+  }
+
+  Task<Result<Answer>> TryDelete(Condition wrong, Cancellation cancel) {
+    TG_AWAIT_CHECK(Put({}, {}, cancel));
+    TG_AWAIT(const Status deleted, store_->provider->Delete({key_, std::move(wrong)}, cancel));
+    co_return Interpret(deleted);
   }
 
   Task<Result<Answer>> TryMetadata(Cancellation cancel) {
@@ -209,10 +218,20 @@ Task<Result<Answer>> Enforcement(StoreRef store, Condition::Kind kind, Publisher
   co_return put;
 }
 
+Task<Result<bool>> EnforcesOnDelete(StoreRef store, std::string near, Cancellation cancel) {
+  const Enforced enforced = store->provider->traits().delete_if_unchanged;
+  // conditional_put=trust vouches for writes alone: many stores that enforce those ignore this.
+  if (enforced != Enforced::kIfProbed) co_return enforced == Enforced::kAlways;
+  if (store->settings.conditional_put == ConditionalPut::kDisabled) co_return false;
+  TG_AWAIT_ASSIGN(const Answer answer, store->probes->Ask(store, Question::kDeleteEnforcesUnchanged,
+                                                          std::move(near), std::move(cancel)));
+  co_return answer == Answer::kYes;
+}
+
 Task<Status> RequireEnforcement(StoreRef store, const WriteTarget& target, Publisher publisher,
                                 Cancellation cancel) {
   const Condition::Kind kind = target.condition.kind();
-  if (kind == Condition::Kind::kNone) co_return Status();
+  if (kind == Condition::Kind::kNone || target.condition.best_effort()) co_return Status();
   if (store->settings.conditional_put == ConditionalPut::kDisabled) {
     co_return Error(Code::kUnsupported, "conditional writes are off (conditional_put=disabled)");
   }

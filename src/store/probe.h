@@ -15,6 +15,7 @@ enum class Question {
   kPutEnforcesUnchanged,
   kCompletionEnforcesAbsent,
   kCompletionEnforcesUnchanged,
+  kDeleteEnforcesUnchanged,
   kKeepsMetadata,
 };
 
@@ -43,7 +44,7 @@ class ProbeCache {
   };
 
   Mutex turn_;
-  std::array<Finding, 5> findings_;  // By Question.
+  std::array<Finding, 6> findings_;  // By Question.
 };
 
 // The request that publishes an object.
@@ -53,7 +54,16 @@ enum class Publisher { kPut, kCompletion };
 Task<Result<Answer>> Enforcement(StoreRef store, Condition::Kind kind, Publisher publisher,
                                  std::string near, Cancellation cancel);
 
-// Succeeds if the target's condition, if it has one, will be enforced; Code::kUnsupported if not.
+// Whether a write or delete whose condition the store has refused is to be sent without it.
+template <class T>
+bool GoesOnWithout(const Condition& condition, const Result<T>& result) {
+  return condition.best_effort() && !result && result.error().code() == Code::kUnsupported;
+}
+
+// As Enforcement, for Condition::Unchanged() on a delete.
+Task<Result<bool>> EnforcesOnDelete(StoreRef store, std::string near, Cancellation cancel);
+
+// Code::kUnsupported if the target has a condition that must be enforced, and will not be.
 Task<Status> RequireEnforcement(StoreRef store, const WriteTarget& target, Publisher publisher,
                                 Cancellation cancel);
 

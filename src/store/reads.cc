@@ -91,6 +91,12 @@ Task<Result<ObjectInfo>> HeadObject(StoreRef store, std::string key, Cancellatio
   co_return store->ForUser(std::move(info), std::move(key));
 }
 
+Task<Result<Tags>> GetObjectTags(StoreRef store, std::string key, Cancellation cancel) {
+  TG_CO_ASSIGN(std::string whole, store->WholeKey(key));
+  if (!store->provider->traits().takes_tags) co_return Tags();
+  TG_AWAIT_RETURN(store->provider->GetTags(std::move(whole), std::move(cancel)));
+}
+
 Task<Result<std::vector<Bytes>>> GetRanges(StoreRef store, std::string key,
                                            std::vector<Range> ranges, GetRangesOptions options,
                                            Cancellation cancel) {

@@ -14,6 +14,8 @@ Task<Result<GetResult>> GetObject(StoreRef store, std::string key, Range range, 
 
 Task<Result<ObjectInfo>> HeadObject(StoreRef store, std::string key, Cancellation cancel);
 
+Task<Result<Tags>> GetObjectTags(StoreRef store, std::string key, Cancellation cancel);
+
 Task<Result<std::vector<Bytes>>> GetRanges(StoreRef store, std::string key,
                                            std::vector<Range> ranges, GetRangesOptions options,
                                            Cancellation cancel);

@@ -9,12 +9,17 @@ WriteToken::WriteToken(StoreContext& store, WriteTarget& target)
   if (!store.provider->traits().writes_in_doubt) return;
   id_ = store.runtime.loop.RandomId();
   target.metadata[std::string(kWriteIdKey)] = id_;
+  // The look before each attempt is then all that checks it.
+  if (condition_.best_effort() && store.settings.conditional_put == ConditionalPut::kDisabled) {
+    target.condition = {};
+  }
 }
 
 Settle WriteToken::settle() {
   if (id_.empty()) return {};
   return {.read = [this](Cancellation cancel) { return Read(std::move(cancel)); },
-          .conditional = condition_.kind() != Condition::Kind::kNone};
+          .conditional = condition_.kind() != Condition::Kind::kNone,
+          .looks_first = condition_.best_effort()};
 }
 
 Task<Result<ReadBack>> WriteToken::Read(Cancellation cancel) {

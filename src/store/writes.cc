@@ -41,10 +41,13 @@ Task<Result<PutResult>> WriteInParts(StoreRef store, WriteTarget target, std::ui
 
 // On most stores a copy cannot be relied on to honour a condition, or to carry a token, so a
 // conditional one is an upload whose parts are copied. So is one that is too large for one request.
-Task<Result<PutResult>> CopySettled(StoreRef store, CopySource from, WriteTarget target,
+Task<Result<PutResult>> CopySettled(StoreRef store, ObjectInfo source, WriteTarget target,
                                     Cancellation cancel) {
-  const ObjectInfo& source = from.info;
-  target.content_headers = std::move(from.content_headers);
+  if (source.has_tags) {
+    TG_AWAIT_ASSIGN(target.tags, store->provider->GetTags(source.key, cancel));
+  }
+  if (source.file) target.file_mode = FileMode{source.file->permissions};
+  target.content_headers = source.content_headers;
   target.content_type = source.content_type;
   target.metadata = source.metadata;
   if (source.size == 0) TG_AWAIT_RETURN(PutSettled(store, std::move(target), {}, cancel));
@@ -67,8 +70,10 @@ Task<Result<PutResult>> PutSettled(StoreRef store, WriteTarget target, Bytes dat
                                    Cancellation cancel) {
   TG_AWAIT_CHECK(RequireEnforcement(store, target, Publisher::kPut, cancel));
   WriteToken token(*store, target);
-  TG_AWAIT(auto result,
-           store->provider->Put(std::move(target), std::move(data), token.settle(), cancel));
+  TG_AWAIT(auto result, store->provider->Put(target, data, token.settle(), cancel));
+  if (GoesOnWithout(std::exchange(target.condition, {}), result)) {
+    TG_AWAIT(result, store->provider->Put(target, data, token.settle(), cancel));
+  }
   co_return token.Conclude(std::move(result));
 }
 
@@ -89,29 +94,33 @@ Task<Result<PutResult>> PutObject(StoreRef store, WriteTarget target, Bytes data
 }
 
 Task<Result<PutResult>> CopyObject(StoreRef store, std::string from, std::string to,
-                                   Condition condition, Cancellation cancel) {
+                                   CopyOptions options, Cancellation cancel) {
   TG_CO_ASSIGN(const std::string source_key, store->WholeKey(from));
-  TG_CO_ASSIGN(WriteTarget target, MakeWriteTarget(*store, to, std::move(condition), "", {}));
+  WriteTarget target{.key = to,
+                     .condition = std::move(options.condition),
+                     .storage_class = std::move(options.storage_class)};
+  TG_CO_ASSIGN(target, CheckWriteTarget(*store, std::move(target)));
   Provider& provider = *store->provider;
 
   std::optional<Error> refusal;
   if (target.condition.kind() == Condition::Kind::kNone && from != to) {
-    TG_AWAIT(auto copied, provider.Copy(source_key, target.key, cancel));
+    TG_AWAIT(auto copied, provider.Copy(source_key, target, cancel));
     // A 400 may mean that the source is too large, which saves a look at every other source.
     if (copied || copied.error().http_status() != 400 || copied.error().maybe_applied()) {
       co_return copied;
     }
     refusal = copied.error();
   }
-  TG_AWAIT(auto source, provider.HeadForCopy(source_key, cancel));
-  if (refusal && (!source || source->info.size <= provider.traits().max_copy_size))
-    co_return *refusal;
+  TG_AWAIT(auto source, provider.Head(source_key, /*urgent=*/false, cancel));
+  if (refusal && (!source || source->size <= provider.traits().max_copy_size)) co_return *refusal;
   TG_CO_CHECK(source);
-  if (from == to) {
-    TG_CO_CHECK(CheckCondition(target.condition, &source->info.revision));
-    co_return PutResult{source->info.revision};
+  // Onto itself, a copy can only change the class.
+  if (from == to &&
+      (target.storage_class.empty() || target.storage_class == source->storage_class)) {
+    TG_CO_CHECK(CheckCondition(target.condition, &source->revision));
+    co_return PutResult{source->revision};
   }
-  source->info.key = source_key;
+  source->key = source_key;
   TG_AWAIT_RETURN(CopySettled(store, std::move(*source), std::move(target), cancel));
 }
 

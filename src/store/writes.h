@@ -16,6 +16,6 @@ Task<Result<PutResult>> PutSettled(StoreRef store, WriteTarget target, Bytes dat
 
 // Takes the user's keys.
 Task<Result<PutResult>> CopyObject(StoreRef store, std::string from, std::string to,
-                                   Condition condition, Cancellation cancel);
+                                   CopyOptions options, Cancellation cancel);
 
 }  // namespace tidegate::internal

@@ -148,16 +148,15 @@ void Deleter::Delete(std::vector<ObjectInfo> objects) {
 
 void Deleter::DeleteAlone(const ObjectInfo& object) {
   const Store& store = place_.root->store;
-  const bool pinned = rules_.delete_revision != nullptr && !object.revision.empty();
-  job_.Await(
-      pinned ? rules_.delete_revision(store, object.key, object.revision)
-             : store.Delete(object.key),
-      [this, key = object.key](const Status& gone) {
-        const bool changed = !gone && gone.error().code() == Code::kPreconditionFailed;
-        Report(key, changed ? internal::WithContext("kept " + place_.Url(key), ChangedDuringMove())
-                            : gone);
-        EndBatch();
-      });
+  const Condition unchanged =
+      object.revision.empty() ? Condition() : Condition::Unchanged(object.revision).BestEffort();
+  job_.Await(store.Delete(object.key, {.condition = unchanged}), [this, key = object.key](
+                                                                     const Status& gone) {
+    const bool changed = !gone && gone.error().code() == Code::kPreconditionFailed;
+    Report(key,
+           changed ? internal::WithContext("kept " + place_.Url(key), ChangedDuringMove()) : gone);
+    EndBatch();
+  });
 }
 
 void Deleter::Report(const std::string& key, const Status& deleted) {

@@ -33,8 +33,6 @@ class Deleter {
     bool removes_links = false;
     // Keeps, as a failure, an object that is no longer as it was given.
     bool only_unchanged = false;
-    // With `only_unchanged`: also catches a change between the check and the delete.
-    RevisionDelete delete_revision = nullptr;
   };
 
   // `on_room` is called whenever a batch has ended.

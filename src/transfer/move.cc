@@ -72,8 +72,7 @@ void Move(Job& job, const Location& source, const Location& destination, const O
   DeleteAfterSuccess(job, source, copied,
                      {.dry_run = options.dry_run,
                       .removes_links = options.filter.empty() && job.progress().skipped == 0,
-                      .only_unchanged = true,
-                      .delete_revision = options.delete_revision});
+                      .only_unchanged = true});
 }
 
 }  // namespace tidegate::transfer

@@ -70,10 +70,11 @@ Task<Status> SendBatch(Container& container, BatchDelete& batch, bool& refused,
 
 }  // namespace
 
-Task<Status> Deleter::Delete(std::string key, Condition condition, Cancellation cancel) {
-  RestCall call = container_.Call("delete", "DELETE", key);
+Task<Status> Deleter::Delete(DeleteTarget target, Cancellation cancel) {
+  RestCall call = container_.Call("delete", "DELETE", target.key);
   call.mutates = true;
-  SetCondition(call.request.headers, condition);
+  call.settle = std::move(target.settle);
+  SetCondition(call.request.headers, target.condition);
   call.inspect = [](const Response& response, const Outcome& outcome) {
     return response.ok() ? outcome : JudgeDelete(response);
   };
@@ -84,7 +85,7 @@ Task<Status> Deleter::Delete(std::string key, Condition condition, Cancellation 
 Task<std::vector<Status>> Deleter::DeleteBatch(std::vector<std::string> keys, Cancellation cancel) {
   BatchDelete batch(std::move(keys), [this](std::string_view) { return !batches_refused_; });
   const auto send = [&] { return SendBatch(container_, batch, batches_refused_, cancel); };
-  const auto alone = [&](std::string key) { return Delete(std::move(key), {}, cancel); };
+  const auto alone = [&](std::string key) { return Delete({std::move(key)}, cancel); };
   TG_AWAIT_RETURN(batch.Run(container_.loop(), send, alone));
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "providers/azure/azure_container.h"
+#include "providers/provider.h"
 
 namespace tidegate::internal::azure {
 
@@ -15,7 +16,7 @@ class Deleter {
   explicit Deleter(Container& container) : container_(container) {}
 
   // A directory is removed if it is empty, and otherwise counts as a missing object.
-  Task<Status> Delete(std::string key, Condition condition, Cancellation cancel);
+  Task<Status> Delete(DeleteTarget target, Cancellation cancel);
   Task<std::vector<Status>> DeleteBatch(std::vector<std::string> keys, Cancellation cancel);
 
  private:

@@ -80,8 +80,7 @@ void Describe(Headers& headers, const WriteTarget& target) {
     headers.Set("x-ms-blob-content-type", std::string(type));
   }
   for (const auto& [name, value] : target.content_headers) {
-    // A blob keeps no Expires, so that one is a proxy's.
-    if (name != "expires") headers.Set("x-ms-blob-" + name, value);
+    headers.Set("x-ms-blob-" + name, value);
   }
   for (const auto& [name, value] : target.metadata) {
     headers.Set(std::string(kMetadataHeader) + EscapeName(name), EncodeMetadataValue(value));
@@ -90,7 +89,7 @@ void Describe(Headers& headers, const WriteTarget& target) {
 }
 
 ObjectInfo ReadBlobInfo(const Headers& headers) {
-  ObjectInfo info = ReadStandardInfo(headers);
+  ObjectInfo info = ReadStandardInfo(headers, kCommonContentHeaderNames);
   const bool ranged = headers.Find("content-range").has_value();
   info.checksum =
       ChecksumOfBase64("md5", headers.Get(ranged ? "x-ms-blob-content-md5" : "content-md5"));

@@ -79,12 +79,6 @@ class BlobProvider : public Provider {
     co_return WithStatedSize(ReadBlobInfo(reply.headers), reply.headers);
   }
 
-  Task<Result<CopySource>> HeadForCopy(std::string key, Cancellation cancel) override {
-    TG_AWAIT_ASSIGN(const Response reply, SendHead(key, /*urgent=*/false, std::move(cancel)));
-    TG_CO_ASSIGN(ObjectInfo info, WithStatedSize(ReadBlobInfo(reply.headers), reply.headers));
-    co_return CopySource{std::move(info), ReadContentHeaders(reply.headers)};
-  }
-
   Task<Result<ListPage>> List(ListOptions options, Cancellation cancel) override {
     return ListBlobs(container_, std::move(options), std::move(cancel));
   }
@@ -97,25 +91,20 @@ class BlobProvider : public Provider {
     co_return ResultOf(reply);
   }
 
-  Task<Result<PutResult>> Copy(std::string from, std::string to, Cancellation cancel) override {
+  Task<Result<PutResult>> Copy(std::string from, WriteTarget to, Cancellation cancel) override {
     // The store would copy a directory's marker, and so make another directory.
     TG_AWAIT_CHECK(Head(from, /*urgent=*/false, cancel));
-    RestCall call = container_.Call("copy to", "PUT", to);
+    RestCall call = container_.Call("copy to", "PUT", to.key);
     call.mutates = true;
     call.request.headers.Set("x-ms-copy-source", container_.UrlOf(from));
     TG_AWAIT_ASSIGN(Response reply, container_.Send(std::move(call), cancel));
-    TG_AWAIT(auto copied, AwaitCopy(to, std::move(reply), cancel));
+    TG_AWAIT(auto copied, AwaitCopy(to.key, std::move(reply), cancel));
     if (!copied) co_return WithDoubt(copied.error(), true);
     co_return copied;
   }
 
-  Task<Status> Delete(std::string key, Cancellation cancel) override {
-    return deleter_.Delete(std::move(key), {}, std::move(cancel));
-  }
-
-  Task<Status> DeleteRevision(std::string key, std::string revision, Cancellation cancel) override {
-    return deleter_.Delete(std::move(key), Condition::Unchanged(std::move(revision)),
-                           std::move(cancel));
+  Task<Status> Delete(DeleteTarget target, Cancellation cancel) override {
+    return deleter_.Delete(std::move(target), std::move(cancel));
   }
 
   Task<std::vector<Status>> DeleteBatch(std::vector<std::string> keys,
@@ -272,7 +261,10 @@ class BlobProvider : public Provider {
   const ProviderTraits traits_{.writes_in_doubt = true,
                                .max_part_size = 4000 * kMiB,
                                .max_parts = 50000,
-                               .max_delete_batch = Deleter::kLargestBatch};
+                               .max_delete_batch = Deleter::kLargestBatch,
+                               .content_headers = kCommonContentHeaderNames,
+                               // A hierarchical account does not.
+                               .lists_in_order = false};
   Container container_;
   Deleter deleter_;
   bool keys_are_paths_;

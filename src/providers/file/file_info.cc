@@ -53,7 +53,8 @@ ObjectInfo Describe(const FileStatus& status, int at, const char* path) {
           .modified = ToWallTime(status.st_mtim),
           .revision = fmt::format("{:x}-{:x}-{:x}.{:x}{}", status.st_ino, status.st_size,
                                   status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
-                                  IsCoarse(status) ? "-" + HandleOf(at, path) : "")};
+                                  IsCoarse(status) ? "-" + HandleOf(at, path) : ""),
+          .file = FileInfo{status.st_mode & 07777U, ToWallTime(status.st_ctim)}};
 }
 
 // The disk is real even when the loop is virtual, so this reads the system's clock.

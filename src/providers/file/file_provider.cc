@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <list>
 #include <map>
 #include <type_traits>
@@ -29,10 +30,38 @@ Task<std::invoke_result_t<Work&, const StopFlag&>> OnDisk(Loop& loop, Cancellati
   co_return std::move(result);
 }
 
+Status CheckRevision(const std::string& path, const Condition& condition) {
+  FileStatus status{};
+  if (stat(path.c_str(), &status) != 0) {
+    return MeansAbsent(errno) ? Status() : SystemError("examine the file");
+  }
+  const std::string revision = DescribeFile(status, path).revision;
+  return CheckCondition(condition, &revision);
+}
+
+// Other programs take no lock, so one could replace the file between a check and an unlink. So the
+// file is first renamed out of their reach, and checked again under its new name.
+Status RemoveIfUnchanged(const std::string& path, const Condition& condition,
+                         const std::string& id) {
+  TG_CHECK(CheckRevision(path, condition));
+  const std::string aside = fmt::format("{}/.tidegate-{}.kept", ParentOf(path), id);
+  if (rename(path.c_str(), aside.c_str()) != 0) {
+    return MeansAbsent(errno) ? Status() : SystemError("delete the file");
+  }
+  Status unchanged = CheckRevision(aside, condition);
+  if (unchanged) return unlink(aside.c_str()) == 0 ? Status() : SystemError("delete " + aside);
+  // If the name has been taken yet again, that write would have replaced this file too.
+  if (RenameNoReplace(aside, path)) return unchanged;
+  if (errno != EEXIST) return SystemError("put back the changed file, which is now " + aside);
+  unlink(aside.c_str());
+  return unchanged;
+}
+
 // Removes a symbolic link itself, never the file behind it. Folders that it leaves empty go too,
 // or they would stand in the way of a file of their name.
-Status RemoveFile(const std::string& root, const std::string& key, const StopFlag& stop) {
-  const std::string path = root + key;
+Status RemoveFile(const std::string& root, const DeleteTarget& target, const std::string& id,
+                  const StopFlag& stop) {
+  const std::string path = root + target.key;
   FileStatus status{};
   // A link's file may have been deleted since both were listed.
   if (stat(path.c_str(), &status) != 0 && lstat(path.c_str(), &status) != 0) {
@@ -42,7 +71,8 @@ Status RemoveFile(const std::string& root, const std::string& key, const StopFla
   if (!S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode)) return NotRegularFile();
   FolderLock lock;
   TG_CHECK(lock.Acquire(ParentOf(path), FolderLock::Mode::kShared, stop));
-  TG_CHECK(lock.Unlink(path));
+  const bool conditional = target.condition.kind() != Condition::Kind::kNone;
+  TG_CHECK(conditional ? RemoveIfUnchanged(path, target.condition, id) : lock.Unlink(path));
   RemoveEmptyParents(path, root.size());
   return {};
 }
@@ -84,7 +114,10 @@ class FileProvider : public Provider {
   FileProvider(Loop& loop, std::string root)
       : loop_(loop),
         root_(std::move(root)),
-        traits_{.keeps_metadata = HasAttributes(root_), .most_parts_at_once = 1} {}
+        traits_{.keeps_metadata = HasAttributes(root_),
+                .most_parts_at_once = 1,
+                .takes_file_mode = true,
+                .holds_folder_markers = false} {}
 
   const ProviderTraits& traits() const override { return traits_; }
   Status CheckKey(std::string_view key) const override { return CheckFileKey(key); }
@@ -136,21 +169,25 @@ class FileProvider : public Provider {
     }));
   }
 
-  Task<Result<PutResult>> Copy(std::string from, std::string to, Cancellation cancel) override {
+  Task<Result<PutResult>> Copy(std::string from, WriteTarget to, Cancellation cancel) override {
     const std::string id = loop_.RandomId();
     TG_AWAIT_RETURN(OnDisk(loop_, cancel, [&](const StopFlag& stop) -> Result<PutResult> {
       TG_ASSIGN(const SourceFile source, SourceFile::Open(root_ + from));
       const ObjectInfo& info = source.info();
-      StagedFile file(root_ + to, {to, {}, info.content_type, info.metadata}, id);
+      to.content_type = info.content_type;
+      to.metadata = info.metadata;
+      to.file_mode = FileMode{info.file.value_or(FileInfo()).permissions};
+      StagedFile file(root_ + to.key, to, id);
       TG_CHECK(file.Create());
       TG_CHECK(file.CopyFrom(source, {0, info.size}, 0, stop));
       return file.Publish(stop);
     }));
   }
 
-  Task<Status> Delete(std::string key, Cancellation cancel) override {
-    TG_AWAIT_RETURN(
-        OnDisk(loop_, cancel, [&](const StopFlag& stop) { return RemoveFile(root_, key, stop); }));
+  Task<Status> Delete(DeleteTarget target, Cancellation cancel) override {
+    const std::string id = loop_.RandomId();
+    TG_AWAIT_RETURN(OnDisk(
+        loop_, cancel, [&](const StopFlag& stop) { return RemoveFile(root_, target, id, stop); }));
   }
 
   Task<std::vector<Status>> DeleteBatch(std::vector<std::string> keys,
@@ -158,7 +195,7 @@ class FileProvider : public Provider {
     std::vector<Status> statuses;
     TG_AWAIT(const Status rest, OnDisk(loop_, cancel, [&](const StopFlag& stop) -> Status {
                for (const std::string& key : keys) {
-                 Status status = stop ? Stopped() : RemoveFile(root_, key, stop);
+                 Status status = stop ? Stopped() : RemoveFile(root_, {key}, "", stop);
                  if (!status && status.error().code() == Code::kCancelled) return status;
                  statuses.push_back(std::move(status));
                }

@@ -23,7 +23,7 @@ class FileFixture : public ::testing::Test {
     return loop_.Run(files_->Put(std::move(target), std::move(data), {}, {}));
   }
   Result<GetResult> Get(std::string key) { return loop_.Run(files_->Get(key, {}, {}, {})); }
-  Status Delete(std::string key) { return loop_.Run(files_->Delete(key, {})); }
+  Status Delete(std::string key) { return loop_.Run(files_->Delete({key}, {})); }
   Result<ListPage> List(ListOptions options = {}) { return loop_.Run(files_->List(options, {})); }
 
   // The keys and prefixes of all pages.

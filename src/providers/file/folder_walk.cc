@@ -7,9 +7,9 @@
 #include <cstring>
 #include <memory>
 
+#include "base/temporary_file.h"
 #include "base/text.h"
 #include "providers/file/file_info.h"
-#include "providers/file/staged_file.h"
 
 namespace tidegate::internal {
 

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdio>
 #include <system_error>
 #include <thread>
 
@@ -45,6 +46,15 @@ std::string ParentOf(std::string_view path) {
 void RemoveEmptyParents(std::string_view path, std::size_t keep) {
   std::string folder = ParentOf(path);
   while (folder.size() > keep && rmdir(folder.c_str()) == 0) folder = ParentOf(folder);
+}
+
+bool RenameNoReplace(const std::string& from, const std::string& to) {
+  if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return true;
+  // NFS, among others, lacks the flag.
+  if (errno != EINVAL && errno != ENOSYS && errno != ENOTSUP) return false;
+  if (link(from.c_str(), to.c_str()) != 0) return false;
+  unlink(from.c_str());
+  return true;
 }
 
 Status CloseWritten(Descriptor& file) {

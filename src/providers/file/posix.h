@@ -29,6 +29,9 @@ std::string ParentOf(std::string_view path);
 // Removes the folders above `path` while they are empty and longer than `keep` bytes.
 void RemoveEmptyParents(std::string_view path, std::size_t keep);
 
+// Renames a file unless `to` exists. Says whether it did; if not, errno says why.
+bool RenameNoReplace(const std::string& from, const std::string& to);
+
 // A network file system may report a failed write only here.
 Status CloseWritten(Descriptor& file);
 

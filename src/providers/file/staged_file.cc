@@ -9,12 +9,11 @@
 #include <tuple>
 #include <utility>
 
+#include "base/temporary_file.h"
+
 namespace tidegate::internal {
 namespace {
 
-constexpr std::string_view kTemporaryStart = ".tidegate-";
-constexpr std::string_view kTemporaryEnd = ".tmp";
-constexpr std::size_t kIdBytes = 32;
 constexpr int kMaxLinks = 40;
 constexpr int kMaxFolderRaces = 100;
 constexpr std::uint64_t kWriteStep = 16 * kMiB;
@@ -53,16 +52,7 @@ void InheritAccess(int fd, const FileStatus& old) {
   fchmod(fd, old.st_mode & kPermissionBits);
 }
 
-bool RenameNoReplace(const std::string& from, const std::string& to) {
-  return renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0;
-}
-
 }  // namespace
-
-bool IsTemporaryName(std::string_view name) {
-  return name.size() == kTemporaryStart.size() + kIdBytes + kTemporaryEnd.size() &&
-         name.starts_with(kTemporaryStart) && name.ends_with(kTemporaryEnd);
-}
 
 StagedFile::StagedFile(std::string destination, WriteTarget target, std::string id)
     : destination_(std::move(destination)), target_(std::move(target)), id_(std::move(id)) {}
@@ -71,8 +61,19 @@ Status StagedFile::Create() {
   TG_CHECK(FindDestination());
   TG_CHECK(OpenTemporary());
   TG_CHECK(WriteAttributes(file_.get(), target_.content_type, target_.metadata));
-  if (old_) InheritAccess(file_.get(), *old_);
+  FileStatus made{};
+  if (exact_mode()) {
+    fchmod(file_.get(), permissions());
+  } else if (old_) {
+    InheritAccess(file_.get(), *old_);
+  } else if ((permissions() & S_IWUSR) == 0 && fstat(file_.get(), &made) == 0) {
+    fchmod(file_.get(), made.st_mode & permissions());
+  }
   return {};
+}
+
+mode_t StagedFile::permissions() const {
+  return target_.file_mode.value_or(FileMode()).permissions & kPermissionBits;
 }
 
 Status StagedFile::FindDestination() {
@@ -103,13 +104,15 @@ Status StagedFile::MakeFolder(const std::string& folder) {
 
 Status StagedFile::OpenTemporary() {
   const std::string folder = ParentOf(destination_);
-  std::string path = fmt::format("{}/{}{}{}", folder, kTemporaryStart, id_, kTemporaryEnd);
-  // Nobody may open the new bytes of a private file before it has its permissions.
-  const mode_t mode = old_ ? 0600 : 0666;
+  std::string path = folder + '/' + TemporaryName(id_);
+  // Nobody may open the new bytes of a private file before it has its permissions. Its
+  // attributes can be set only while its owner may write.
+  const mode_t mode = old_ || exact_mode() ? 0600 : permissions() | S_IWUSR;
   for (int races = 0; races < kMaxFolderRaces; ++races) {
     const int fd = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (fd >= 0) {
       file_ = Descriptor(fd);
+      if (!MarkInUse(file_.get())) continue;
       temporary_ = std::move(path);
       return {};
     }
@@ -149,6 +152,7 @@ Result<PutResult> StagedFile::Publish(const StopFlag& stop) {
   if (stop) return Stopped();
   TG_CHECK(Rename(stop));
   temporary_.clear();
+  file_ = Descriptor();
   old_folders_ = std::string::npos;
   if (conditional()) {
     const Status synced = SyncFolder(ParentOf(destination_));
@@ -161,7 +165,9 @@ Result<PutResult> StagedFile::Seal() {
   TG_ASSIGN(const FileStatus status, StampFile(file_.get(), old_ ? &*old_ : nullptr));
   PutResult result{DescribeFile(status, file_.get()).revision};
   if (conditional() && fsync(file_.get()) != 0) return SystemError("flush the file to disk");
-  TG_CHECK(CloseWritten(file_));
+  // The file stays open, and so marked as in use, until it has been renamed.
+  Descriptor duplicate(fcntl(file_.get(), F_DUPFD_CLOEXEC, 0));
+  TG_CHECK(CloseWritten(duplicate.valid() ? duplicate : file_));
   return result;
 }
 
@@ -175,14 +181,8 @@ Status StagedFile::Rename(const StopFlag& stop) const {
 
 Status StagedFile::RenameIfAbsent() const {
   if (RenameNoReplace(temporary_, destination_)) return {};
-  if (errno == EINVAL || errno == ENOSYS || errno == ENOTSUP) {
-    if (link(temporary_.c_str(), destination_.c_str()) == 0) {
-      unlink(temporary_.c_str());
-      return {};
-    }
-    if (errno == EPERM || errno == ENOSYS || errno == ENOTSUP) {
-      return Error(Code::kUnsupported, "this file system cannot create a file only if absent");
-    }
+  if (errno == EPERM || errno == ENOSYS || errno == ENOTSUP) {
+    return Error(Code::kUnsupported, "this file system cannot create a file only if absent");
   }
   return errno == EEXIST ? ConditionFailed(target_.condition) : SystemError("rename the file");
 }
@@ -199,7 +199,7 @@ Status StagedFile::RenameUnderLock(const StopFlag& stop) const {
     const std::string revision = DescribeFile(*current, destination_).revision;
     TG_CHECK(CheckCondition(target_.condition, &revision));
   }
-  if (current && (!old_ || old_->st_mode != current->st_mode)) {
+  if (current && !exact_mode() && (!old_ || old_->st_mode != current->st_mode)) {
     chmod(temporary_.c_str(), current->st_mode & kPermissionBits);
   }
   if (rename(temporary_.c_str(), destination_.c_str()) != 0) return SystemError("rename the file");
@@ -207,8 +207,8 @@ Status StagedFile::RenameUnderLock(const StopFlag& stop) const {
 }
 
 void StagedFile::Discard() {
-  file_ = Descriptor();
   if (!temporary_.empty()) unlink(std::exchange(temporary_, "").c_str());
+  file_ = Descriptor();
   if (old_folders_ != std::string::npos) {
     RemoveEmptyParents(destination_, std::exchange(old_folders_, std::string::npos));
   }

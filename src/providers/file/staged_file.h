@@ -12,9 +12,6 @@
 
 namespace tidegate::internal {
 
-// Whether a file's name is of the form that StagedFile uses.
-bool IsTemporaryName(std::string_view name);
-
 // A new file, written under a temporary name beside its destination and then renamed, so that the
 // destination always holds a whole file. Every method blocks. Write and CopyFrom may run side by
 // side.
@@ -38,6 +35,8 @@ class StagedFile {
 
  private:
   bool conditional() const { return target_.condition.kind() != Condition::Kind::kNone; }
+  bool exact_mode() const { return target_.file_mode && target_.file_mode->exact; }
+  mode_t permissions() const;
   Status FindDestination();
   Status MakeFolder(const std::string& folder);
   Status OpenTemporary();

@@ -47,12 +47,12 @@ RestCall BatchCall(const Session& session, BatchDelete& batch) {
 
 }  // namespace
 
-Task<Status> DeleteOne(Session& session, std::string key, Condition condition,
-                       Cancellation cancel) {
-  RestCall call =
-      session.Call("delete", RequestClass::kDelete, key, "DELETE", session.ObjectPath(key));
+Task<Status> DeleteOne(Session& session, DeleteTarget target, Cancellation cancel) {
+  RestCall call = session.Call("delete", RequestClass::kDelete, target.key, "DELETE",
+                               session.ObjectPath(target.key));
   call.mutates = true;
-  TG_CO_CHECK(SetCondition(call.request, condition));
+  call.settle = std::move(target.settle);
+  TG_CO_CHECK(SetCondition(call.request, target.condition));
   TG_AWAIT(const Status deleted, StatusOf(session.Send(std::move(call), std::move(cancel))));
   co_return !deleted && deleted.error().code() == Code::kNotFound ? Status() : deleted;
 }
@@ -61,9 +61,7 @@ Task<std::vector<Status>> DeleteInBatches(Session& session, std::vector<std::str
                                           Cancellation cancel) {
   BatchDelete batch(std::move(keys));
   const auto send = [&] { return StatusOf(session.Send(BatchCall(session, batch), cancel)); };
-  const auto alone = [&](std::string key) {
-    return DeleteOne(session, std::move(key), {}, cancel);
-  };
+  const auto alone = [&](std::string key) { return DeleteOne(session, {std::move(key)}, cancel); };
   TG_AWAIT_RETURN(batch.Run(session.loop(), send, alone));
 }
 

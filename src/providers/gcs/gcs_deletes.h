@@ -4,12 +4,13 @@
 #include <vector>
 
 #include "providers/gcs/gcs_session.h"
+#include "providers/provider.h"
 
 namespace tidegate::internal::gcs {
 
 inline constexpr std::size_t kLargestBatch = 100;
 
-Task<Status> DeleteOne(Session& session, std::string key, Condition condition, Cancellation cancel);
+Task<Status> DeleteOne(Session& session, DeleteTarget target, Cancellation cancel);
 Task<std::vector<Status>> DeleteInBatches(Session& session, std::vector<std::string> keys,
                                           Cancellation cancel);
 

@@ -56,8 +56,9 @@ std::string WriteResource(const WriteTarget& target, std::string_view checksum) 
                                  QuoteJson(ContentTypeOf(target)));
   if (!checksum.empty()) json += R"(,"crc32c":)" + QuoteJson(checksum);
   for (const ContentField& field : kContentFields) {
-    const auto value = target.content_headers.Find(field.header);
-    if (value) json += fmt::format(R"(,"{}":{})", field.name, QuoteJson(*value));
+    const auto value = target.content_headers.find(std::string(field.header));
+    if (value == target.content_headers.end()) continue;
+    json += fmt::format(R"(,"{}":{})", field.name, QuoteJson(value->second));
   }
   std::string_view lead = R"(,"metadata":{)";
   for (const auto& [name, value] : target.metadata) {
@@ -80,16 +81,11 @@ std::optional<ObjectInfo> ReadResource(const JsonValue& resource) {
   for (const JsonValue& entry : resource["metadata"].children) {
     info.metadata[Lower(entry.name)] = DecodeMetadataValue(entry.text);
   }
-  return info;
-}
-
-Headers ReadContentFields(const JsonValue& resource) {
-  Headers headers;
   for (const ContentField& field : kContentFields) {
     const std::string& value = resource[field.name].text;
-    if (!value.empty()) headers.Set(field.header, value);
+    if (!value.empty()) info.content_headers.emplace(field.header, value);
   }
-  return headers;
+  return info;
 }
 
 ObjectInfo ReadDownloadHeaders(const Headers& headers) {

@@ -24,8 +24,6 @@ std::string ContentTypeOf(const WriteTarget& target);
 std::string WriteResource(const WriteTarget& target, std::string_view checksum = {});
 // Nothing if `resource` is not an object's.
 std::optional<ObjectInfo> ReadResource(const JsonValue& resource);
-// For CopySource::content_headers.
-Headers ReadContentFields(const JsonValue& resource);
 
 // For a Download.
 ObjectInfo ReadDownloadHeaders(const Headers& headers);

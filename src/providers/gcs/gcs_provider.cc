@@ -45,7 +45,8 @@ class GcsProvider : public Provider {
                                             .parts_in_order = true,
                                             .copies_whole = true,
                                             .min_part_size = kChunkUnit,
-                                            .max_delete_batch = kLargestBatch};
+                                            .max_delete_batch = kLargestBatch,
+                                            .content_headers = kCommonContentHeaderNames};
     return kTraits;
   }
 
@@ -85,13 +86,6 @@ class GcsProvider : public Provider {
     co_return ReadResource(resource).value_or(ObjectInfo());
   }
 
-  Task<Result<CopySource>> HeadForCopy(std::string key, Cancellation cancel) override {
-    TG_AWAIT_ASSIGN(const JsonValue resource,
-                    GetResource(key, /*urgent=*/false, std::move(cancel)));
-    co_return CopySource{ReadResource(resource).value_or(ObjectInfo()),
-                         ReadContentFields(resource)};
-  }
-
   Task<Result<ListPage>> List(ListOptions options, Cancellation cancel) override {
     RestCall call = session_.Call("list", RequestClass::kList, "", "GET", session_.ListPath());
     call.admission.key = options.prefix;
@@ -116,8 +110,8 @@ class GcsProvider : public Provider {
                        std::move(cancel));
   }
 
-  Task<Result<PutResult>> Copy(std::string from, std::string to, Cancellation cancel) override {
-    return Rewrite(RewriteCall(from, to), std::move(cancel));
+  Task<Result<PutResult>> Copy(std::string from, WriteTarget to, Cancellation cancel) override {
+    return Rewrite(RewriteCall(from, to.key), std::move(cancel));
   }
 
   Task<Result<PutResult>> CopyWhole(ObjectInfo source, WriteTarget target, Settle settle,
@@ -137,13 +131,8 @@ class GcsProvider : public Provider {
                        copied.error());
   }
 
-  Task<Status> Delete(std::string key, Cancellation cancel) override {
-    return DeleteOne(session_, std::move(key), {}, std::move(cancel));
-  }
-
-  Task<Status> DeleteRevision(std::string key, std::string revision, Cancellation cancel) override {
-    return DeleteOne(session_, std::move(key), Condition::Unchanged(std::move(revision)),
-                     std::move(cancel));
+  Task<Status> Delete(DeleteTarget target, Cancellation cancel) override {
+    return DeleteOne(session_, std::move(target), std::move(cancel));
   }
 
   Task<std::vector<Status>> DeleteBatch(std::vector<std::string> keys,

@@ -52,8 +52,11 @@ class HubProvider final : public Provider {
 
   // A commit is settled here, by its message, so the store adds no token to a write.
   const ProviderTraits& traits() const override {
-    static constexpr ProviderTraits kTraits{
-        .writes_in_doubt = false, .keeps_metadata = false, .copies_whole = true};
+    static constexpr ProviderTraits kTraits{.writes_in_doubt = false,
+                                            .keeps_metadata = false,
+                                            .copies_whole = true,
+                                            .holds_folder_markers = false,
+                                            .groups_writes = true};
     return kTraits;
   }
 
@@ -120,12 +123,12 @@ class HubProvider final : public Provider {
     TG_AWAIT_RETURN(committer_->Submit(std::move(change), std::move(cancel)));
   }
 
-  Task<Result<PutResult>> Copy(std::string from, std::string to, Cancellation cancel) override {
+  Task<Result<PutResult>> Copy(std::string from, WriteTarget to, Cancellation cancel) override {
     Committer::Notice notice = committer_->GiveNotice();
     TG_AWAIT_ASSIGN(ObjectInfo source, Head(from, /*urgent=*/false, cancel));
     source.key = std::move(from);
     notice.reset();
-    TG_AWAIT_RETURN(CopyFile(std::move(source), {std::move(to)}, {}, std::move(cancel)));
+    TG_AWAIT_RETURN(CopyFile(std::move(source), std::move(to), {}, std::move(cancel)));
   }
 
   Task<Result<PutResult>> CopyWhole(ObjectInfo source, WriteTarget target, Settle /*settle*/,
@@ -134,8 +137,10 @@ class HubProvider final : public Provider {
     return CopyFile(std::move(source), std::move(target), std::move(unchanged), std::move(cancel));
   }
 
-  Task<Status> Delete(std::string key, Cancellation cancel) override {
-    TG_AWAIT_CHECK(committer_->Submit({Change::Kind::kDelete, std::move(key)}, std::move(cancel)));
+  Task<Status> Delete(DeleteTarget target, Cancellation cancel) override {
+    Change change{Change::Kind::kDelete, std::move(target.key)};
+    change.condition = std::move(target.condition);
+    TG_AWAIT_CHECK(committer_->Submit(std::move(change), std::move(cancel)));
     co_return Status();
   }
 
@@ -203,7 +208,7 @@ class HubProvider final : public Provider {
   }
 
   Task<void> DeleteInto(Status& status, std::string key, Cancellation cancel) {
-    TG_AWAIT(status, Delete(std::move(key), std::move(cancel)));
+    TG_AWAIT(status, Delete({std::move(key)}, std::move(cancel)));
   }
 
   // Lets go of the spool and the notice, so that neither lasts while the commit is waited for.
@@ -260,7 +265,8 @@ Result<RemotePlan> PlanHuggingFace(const RemoteRequest& request) {
         std::make_shared<hub::Session>(parts.http, address, root_text, std::move(credentials)),
         parts.settings, environment.Get("TMPDIR").value_or(""));
   };
-  return RemotePlan{address.endpoint.ToString(), request.url.bucket, make};
+  return RemotePlan{address.endpoint.ToString(), request.url.bucket, make,
+                    Lower(address.repository) + '@' + address.revision};
 }
 
 }  // namespace tidegate::internal

@@ -14,7 +14,9 @@ Error NoSuchUpload() { return {Code::kFailed, "the upload is no longer open"}; }
 // No call suspends, so each is atomic on the loop's thread.
 class MemoryProvider : public Provider {
  public:
-  MemoryProvider(Loop& loop, ProviderTraits traits) : loop_(loop), traits_(traits) {}
+  MemoryProvider(Loop& loop, ProviderTraits traits) : loop_(loop), traits_(traits) {
+    traits_.content_headers = kContentHeaderNames;
+  }
 
   const ProviderTraits& traits() const override { return traits_; }
   Status CheckKey(std::string_view /*key*/) const override { return {}; }
@@ -43,16 +45,23 @@ class MemoryProvider : public Provider {
     co_return Write(std::move(target), Bytes(data.view()));
   }
 
-  Task<Result<PutResult>> Copy(std::string from, std::string to, Cancellation cancel) override {
+  Task<Result<PutResult>> Copy(std::string from, WriteTarget to, Cancellation cancel) override {
     TG_CO_CHECK(cancel.Check());
     TG_CO_ASSIGN(const GetResult source, Read(from, {}, {}));
-    co_return Write({std::move(to), {}, source.info.content_type, source.info.metadata},
+    co_return Write({std::move(to.key),
+                     {},
+                     source.info.content_type,
+                     source.info.metadata,
+                     source.info.content_headers},
                     source.bytes);
   }
 
-  Task<Status> Delete(std::string key, Cancellation cancel) override {
+  Task<Status> Delete(DeleteTarget target, Cancellation cancel) override {
     TG_CO_CHECK(cancel.Check());
-    objects_.erase(key);
+    const auto found = objects_.find(target.key);
+    if (found == objects_.end()) co_return Status();
+    TG_CO_CHECK(CheckCondition(target.condition, &found->second.info.revision));
+    objects_.erase(found);
     co_return Status();
   }
 
@@ -130,7 +139,8 @@ class MemoryProvider : public Provider {
                     .modified = loop_.WallNow(),
                     .revision = result.revision,
                     .content_type = std::move(target.content_type),
-                    .metadata = std::move(target.metadata)};
+                    .metadata = std::move(target.metadata),
+                    .content_headers = std::move(target.content_headers)};
     objects_.insert_or_assign(std::move(target.key), GetResult{std::move(data), std::move(info)});
     return result;
   }
@@ -143,7 +153,7 @@ class MemoryProvider : public Provider {
   }
 
   Loop& loop_;
-  const ProviderTraits traits_;
+  ProviderTraits traits_;
   std::map<std::string, GetResult> objects_;
   std::map<std::string, std::map<int, Bytes>> uploads_;  // Parts by number, by upload id.
 };

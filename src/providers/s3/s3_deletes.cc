@@ -66,12 +66,14 @@ S3Call BatchCall(BatchDelete& batch) {
 
 }  // namespace
 
-Task<Status> DeleteS3(S3Session& session, std::string key, Condition condition,
-                      Cancellation cancel) {
-  S3Call call{.verb = "delete", .key = std::move(key), .mutates = true};
+Task<Status> DeleteS3(S3Session& session, DeleteTarget target, Cancellation cancel) {
+  S3Call call{.verb = "delete",
+              .key = std::move(target.key),
+              .settle = std::move(target.settle),
+              .mutates = true};
   call.request.method = "DELETE";
   call.admission.request_class = RequestClass::kDelete;
-  SetCondition(call.request.headers, condition);
+  SetCondition(call.request.headers, target.condition);
   TG_AWAIT(const Result<S3Reply> reply, session.Send(std::move(call), std::move(cancel)));
   if (reply || reply.error().code() == Code::kNotFound) co_return Status();
   co_return reply.error();
@@ -81,7 +83,7 @@ Task<std::vector<Status>> DeleteS3Batch(S3Session& session, std::vector<std::str
                                         Cancellation cancel) {
   BatchDelete batch(std::move(keys), FitsXml);
   const auto send = [&] { return StatusOf(session.Send(BatchCall(batch), cancel)); };
-  const auto alone = [&](std::string key) { return DeleteS3(session, std::move(key), {}, cancel); };
+  const auto alone = [&](std::string key) { return DeleteS3(session, {std::move(key)}, cancel); };
   TG_AWAIT_RETURN(batch.Run(session.loop(), send, alone));
 }
 

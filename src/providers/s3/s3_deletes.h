@@ -7,8 +7,7 @@
 
 namespace tidegate::internal {
 
-Task<Status> DeleteS3(S3Session& session, std::string key, Condition condition,
-                      Cancellation cancel);
+Task<Status> DeleteS3(S3Session& session, DeleteTarget target, Cancellation cancel);
 
 // Deletes in batches as large as the pacer allows. Only the keys that were throttled, or met a
 // temporary error, are sent again.

@@ -10,7 +10,7 @@ constexpr S3Dialect kUnknownStore;
 constexpr S3Dialect kAmazon = {
     .if_absent = {Enforced::kAlways},
     .if_unchanged = {Enforced::kAlways},
-    .deletes_if_unchanged = true,
+    .delete_if_unchanged = Enforced::kAlways,
     .checks_crc32 = true,
     .known_to_keep_metadata = true,
     .equal_parts = false,
@@ -180,6 +180,7 @@ bool IsAmazonEndpoint(std::string_view host) {
 ProviderTraits S3Dialect::traits() const {
   return {.if_absent = if_absent,
           .if_unchanged = if_unchanged,
+          .delete_if_unchanged = delete_if_unchanged,
           .writes_in_doubt = true,
           .probe_metadata = !known_to_keep_metadata,
           .equal_parts = equal_parts,
@@ -187,7 +188,10 @@ ProviderTraits S3Dialect::traits() const {
           .max_part_size = 5 * kGiB,
           .max_parts = 10000,
           .max_copy_size = max_copy_size,
-          .max_delete_batch = max_delete_batch};
+          .max_delete_batch = max_delete_batch,
+          .content_headers = kContentHeaderNames,
+          // Directory buckets do not.
+          .lists_in_order = false};
 }
 
 std::optional<KnownHost> RecogniseHost(std::string_view host) {

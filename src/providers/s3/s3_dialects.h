@@ -35,7 +35,7 @@ struct S3Dialect {
   ConditionSupport if_unchanged{Enforced::kIfProbed};
   std::string_view forbid_overwrite_header{};  // Takes the place of `If-None-Match: *`.
   bool checks_part_source = true;              // Whether a copied part honours a source's ETag.
-  bool deletes_if_unchanged = false;
+  Enforced delete_if_unchanged = Enforced::kIfProbed;
 
   // Of a put or a part, also in an upload that did not announce it, as boto3 sends by default.
   bool checks_crc32 = false;

@@ -35,7 +35,7 @@ void SetAttributes(Headers& headers, const WriteTarget& target) {
 }
 
 ObjectInfo ReadObjectInfo(const Headers& headers) {
-  ObjectInfo info = ReadStandardInfo(headers);
+  ObjectInfo info = ReadStandardInfo(headers, kContentHeaderNames);
   for (const auto& [name, value] : headers) {
     if (name == kHyphenatedWriteId) {
       info.metadata[std::string(kWriteIdKey)] = value;

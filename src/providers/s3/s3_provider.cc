@@ -89,13 +89,6 @@ class S3Provider : public Provider {
     co_return WithStatedSize(ReadObjectInfo(reply.headers), reply.headers);
   }
 
-  Task<Result<CopySource>> HeadForCopy(std::string key, Cancellation cancel) override {
-    TG_AWAIT_ASSIGN(const S3Reply reply,
-                    SendHead(std::move(key), /*urgent=*/false, std::move(cancel)));
-    TG_CO_ASSIGN(ObjectInfo info, WithStatedSize(ReadObjectInfo(reply.headers), reply.headers));
-    co_return CopySource{std::move(info), ReadContentHeaders(reply.headers)};
-  }
-
   // Not part of Head, since with a KMS key it needs further rights.
   Task<Result<std::string>> ChecksumOf(const ObjectInfo& object, Cancellation cancel) override {
     S3Call call{.verb = "get the checksum of", .key = object.key};
@@ -129,8 +122,8 @@ class S3Provider : public Provider {
     co_return PutResult{RevisionOfEtag(reply.headers.Get("etag"))};
   }
 
-  Task<Result<PutResult>> Copy(std::string from, std::string to, Cancellation cancel) override {
-    S3Call call = WriteCall("copy to", "PUT", std::move(to));
+  Task<Result<PutResult>> Copy(std::string from, WriteTarget to, Cancellation cancel) override {
+    S3Call call = WriteCall("copy to", "PUT", std::move(to.key));
     SetCopySource(call.request.headers, from);
     SetEncryption(call.request.headers);
     Publish(call, {}, {});
@@ -139,18 +132,8 @@ class S3Provider : public Provider {
     co_return PutResult{RevisionOfEtag(reply.document["ETag"].text)};
   }
 
-  Task<Status> Delete(std::string key, Cancellation cancel) override {
-    return DeleteS3(session_, std::move(key), {}, std::move(cancel));
-  }
-
-  Task<Status> DeleteRevision(std::string key, std::string revision, Cancellation cancel) override {
-    if (session_.dialect().deletes_if_unchanged) {
-      const Condition unchanged = Condition::Unchanged(std::move(revision));
-      TG_AWAIT(Status deleted, DeleteS3(session_, key, unchanged, cancel));
-      // A kind of bucket that lacks the condition says so.
-      if (deleted || deleted.error().code() != Code::kUnsupported) co_return deleted;
-    }
-    TG_AWAIT_RETURN(Delete(std::move(key), std::move(cancel)));
+  Task<Status> Delete(DeleteTarget target, Cancellation cancel) override {
+    return DeleteS3(session_, std::move(target), std::move(cancel));
   }
 
   Task<std::vector<Status>> DeleteBatch(std::vector<std::string> keys,
