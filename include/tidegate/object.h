@@ -32,6 +32,8 @@ struct FileInfo {
   std::uint32_t permissions = 0;  // As for chmod, such as 0644.
   // When its content, name or attributes last changed. Unlike `modified`, no program can set it.
   std::chrono::system_clock::time_point changed{};
+  std::uint64_t inode = 0;
+  std::uint64_t links = 1;  // How many hard links it has.
 };
 
 struct ObjectInfo {

@@ -33,12 +33,13 @@ struct HeadOptions {
   Timeout timeout{};
 };
 
-// The permissions of a local file that is written. It has them before it has any content.
+// For a local file that is written. It has its permissions before it has any content.
 struct FileMode {
   std::uint32_t permissions = 0666;
   // If false, they work as in open(2): the umask applies, and a file that is replaced keeps its
   // own.
   bool exact = false;
+  std::optional<std::chrono::system_clock::time_point> modified{};  // Unset: the time of writing.
 };
 
 // A write that gives what its store cannot keep fails with Code::kUnsupported; see StoreTraits.

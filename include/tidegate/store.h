@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -53,6 +54,7 @@ struct StoreTraits {
   int max_concurrency = 0;
   std::uint64_t max_buffer_bytes = 0;
   std::uint64_t part_size = 0;
+  std::chrono::nanoseconds client_retry_timeout{};
 };
 
 // The objects under one URL. Thread-safe and cheap to copy; it keeps its Client open.

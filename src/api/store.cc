@@ -105,7 +105,8 @@ StoreTraits Store::traits() const {
           .groups_writes = traits.groups_writes,
           .max_concurrency = settings.pace.max_concurrency,
           .max_buffer_bytes = settings.max_buffer_bytes,
-          .part_size = settings.part_size};
+          .part_size = settings.part_size,
+          .client_retry_timeout = settings.retry.timeout};
 }
 
 Future<GetResult> Store::Get(std::string key, GetOptions options) const {

@@ -54,7 +54,8 @@ ObjectInfo Describe(const FileStatus& status, int at, const char* path) {
           .revision = fmt::format("{:x}-{:x}-{:x}.{:x}{}", status.st_ino, status.st_size,
                                   status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
                                   IsCoarse(status) ? "-" + HandleOf(at, path) : ""),
-          .file = FileInfo{status.st_mode & 07777U, ToWallTime(status.st_ctim)}};
+          .file = FileInfo{status.st_mode & 07777U, ToWallTime(status.st_ctim), status.st_ino,
+                           status.st_nlink}};
 }
 
 // The disk is real even when the loop is virtual, so this reads the system's clock.
@@ -107,6 +108,11 @@ Result<FileStatus> StampFile(int fd, const FileStatus* old) {
     return SetModified(fd, {old->st_mtim.tv_sec + kCoarsestTickSeconds, 0});
   }
   return status;
+}
+
+Result<FileStatus> DateFile(int fd, WallTime modified) {
+  const auto whole = std::chrono::floor<std::chrono::seconds>(modified);
+  return SetModified(fd, {whole.time_since_epoch().count(), Duration(modified - whole).count()});
 }
 
 bool HasAttributes(std::string path) {

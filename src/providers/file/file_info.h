@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/status.h"
+#include "base/time.h"
 #include "tidegate/object.h"
 
 // How a file stands for an object: its revision, content type and metadata.
@@ -25,6 +26,9 @@ ObjectInfo DescribeFile(const FileStatus& status, const std::string& path);
 // Gives the file that time of its own, and gives its status. `old` is the file that it will
 // replace, or null.
 Result<FileStatus> StampFile(int fd, const FileStatus* old);
+
+// Gives the file the time that its writer chose instead.
+Result<FileStatus> DateFile(int fd, WallTime modified);
 
 // Whether the file system of `path`, which need not exist yet, has extended attributes.
 bool HasAttributes(std::string path);

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "async/wait.h"
+#include "base/temporary_file.h"
 #include "providers/file/folder_walk.h"
 #include "providers/file/source_file.h"
 #include "providers/file/staged_file.h"
@@ -44,12 +45,15 @@ Status CheckRevision(const std::string& path, const Condition& condition) {
 Status RemoveIfUnchanged(const std::string& path, const Condition& condition,
                          const std::string& id) {
   TG_CHECK(CheckRevision(path, condition));
-  const std::string aside = fmt::format("{}/.tidegate-{}.kept", ParentOf(path), id);
+  const std::string aside = ParentOf(path) + '/' + TemporaryName(id);
   if (rename(path.c_str(), aside.c_str()) != 0) {
     return MeansAbsent(errno) ? Status() : SystemError("delete the file");
   }
   Status unchanged = CheckRevision(aside, condition);
-  if (unchanged) return unlink(aside.c_str()) == 0 ? Status() : SystemError("delete " + aside);
+  if (unchanged) {
+    return unlink(aside.c_str()) == 0 || errno == ENOENT ? Status()
+                                                         : SystemError("delete " + aside);
+  }
   // If the name has been taken yet again, that write would have replaced this file too.
   if (RenameNoReplace(aside, path)) return unchanged;
   if (errno != EEXIST) return SystemError("put back the changed file, which is now " + aside);

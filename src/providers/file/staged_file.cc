@@ -162,7 +162,9 @@ Result<PutResult> StagedFile::Publish(const StopFlag& stop) {
 }
 
 Result<PutResult> StagedFile::Seal() {
-  TG_ASSIGN(const FileStatus status, StampFile(file_.get(), old_ ? &*old_ : nullptr));
+  const auto modified = target_.file_mode.value_or(FileMode()).modified;
+  TG_ASSIGN(const FileStatus status, modified ? DateFile(file_.get(), *modified)
+                                              : StampFile(file_.get(), old_ ? &*old_ : nullptr));
   PutResult result{DescribeFile(status, file_.get()).revision};
   if (conditional() && fsync(file_.get()) != 0) return SystemError("flush the file to disk");
   // The file stays open, and so marked as in use, until it has been renamed.
