@@ -14,7 +14,7 @@ Answer ServeBucket(const Context& context) {
   switch (context.call.op) {
     case Op::kGet:
     case Op::kHead:
-      return GetObject(context);
+      return context.call.Query("tagging") ? GetTags(context) : GetObject(context);
     case Op::kPut:
       return PutObject(context);
     case Op::kCopy:

@@ -21,7 +21,14 @@ struct Payload {
 };
 // Undoes aws-chunked framing, and checks every digest that came with the body.
 Rejection ReadPayload(const Context& context, Payload& payload);
+
+// attributes.cc
 Rejection ReadAttributes(const Context& context, Attributes& attributes);
+// Those of a copy, by its directives.
+Rejection ReadCopiedAttributes(const Context& context, const Attributes& source,
+                               Attributes& attributes);
+Headers DescribeObject(const StoredObject& object);
+Answer GetTags(const Context& context);
 
 // object_ops.cc
 Answer GetObject(const Context& context);

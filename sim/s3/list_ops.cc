@@ -74,12 +74,13 @@ void AddPage(const Context& context, pugi::xml_node root, const Page& page, std:
   Echo(context, root, "EncodingType", "encoding-type");
   for (const PageEntry& entry : page.entries) {
     if (entry.object == nullptr) continue;
+    const std::string& storage_class = entry.object->attributes.storage_class;
     AddFields(root.append_child("Contents"),
               {{"Key", Written(context, entry.name)},
                {"LastModified", codec::IsoDate(entry.object->modified)},
                {"ETag", entry.object->etag},
                {"Size", std::to_string(entry.object->data.size())},
-               {"StorageClass", "STANDARD"}});
+               {"StorageClass", storage_class.empty() ? "STANDARD" : storage_class.c_str()}});
   }
   for (const PageEntry& entry : page.entries) {
     if (entry.object != nullptr) continue;

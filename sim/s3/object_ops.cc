@@ -23,20 +23,6 @@ bool OverlooksRange(const Context& context, internal::Span span, std::uint64_t s
   return span.size() == 0 || (last && *last >= size);
 }
 
-Headers DescribeObject(const StoredObject& object) {
-  const Attributes& attributes = object.attributes;
-  Headers headers = {{"etag", object.etag},
-                     {"last-modified", codec::HttpDate(object.modified)},
-                     {"accept-ranges", "bytes"}};
-  headers.Set("content-type",
-              attributes.content_type.empty() ? "binary/octet-stream" : attributes.content_type);
-  if (!attributes.content_encoding.empty()) {
-    headers.Set("content-encoding", attributes.content_encoding);
-  }
-  for (const auto& [name, value] : attributes.metadata) headers.Set("x-amz-meta-" + name, value);
-  return headers;
-}
-
 Answer FailCondition(const Context& context, std::string_view condition) {
   return context.Fail("PreconditionFailed", {{"Condition", condition}});
 }
@@ -162,10 +148,13 @@ Answer PutObject(const Context& context) {
 Answer CopyObject(const Context& context) {
   const StoredObject* source = nullptr;
   if (auto rejection = FindCopySource(context, source)) return *rejection;
-  Attributes attributes = source->attributes;
-  if (context.call.Header("x-amz-metadata-directive") == "REPLACE") {
-    if (auto rejection = ReadAttributes(context, attributes)) return *rejection;
-  } else if (source == context.bucket->Find(context.call.key)) {
+  Attributes attributes;
+  if (auto rejection = ReadCopiedAttributes(context, source->attributes, attributes)) {
+    return *rejection;
+  }
+  if (source == context.bucket->Find(context.call.key) &&
+      context.call.Header("x-amz-metadata-directive") != "REPLACE" &&
+      context.call.Header("x-amz-storage-class").empty()) {
     return context.FailSaying("InvalidRequest",
                               "This copy request is illegal because it is trying to copy an object "
                               "to itself without changing the object's metadata.");
@@ -180,7 +169,7 @@ Answer CopyObject(const Context& context) {
 
 Answer DeleteObject(const Context& context) {
   const std::string_view if_match = context.call.Header("if-match");
-  if (!if_match.empty()) {
+  if (!if_match.empty() && !context.options.quirks.ignores_if_match_on_delete) {
     const StoredObject* current = context.bucket->Find(context.call.key);
     if (current == nullptr) return context.Fail("NoSuchKey", {{"Key", context.call.key}});
     if (Contradicts(if_match, *current)) return FailCondition(context, "If-Match");

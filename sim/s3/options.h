@@ -28,7 +28,9 @@ struct Quirks {
   bool ignores_conditions_on_completion = false;
   bool ignores_if_match_on_missing_key = false;
   bool refuses_conditions = false;  // 501 NotImplemented.
+  bool ignores_if_match_on_delete = false;
   bool drops_metadata = false;
+  bool refuses_tags = false;  // 501 NotImplemented.
   bool ignores_checksum_headers = false;
   bool ignores_range = false;
   bool lists_out_of_order = false;    // Descending, within and across pages; each entry once.
@@ -79,6 +81,10 @@ struct S3Options {
   std::size_t max_batch_keys = 1000;
   std::size_t max_key_bytes = 1024;
   std::size_t max_metadata_bytes = 2048;
+  // Besides STANDARD.
+  std::vector<std::string> storage_classes = {"REDUCED_REDUNDANCY",  "STANDARD_IA", "ONEZONE_IA",
+                                              "INTELLIGENT_TIERING", "GLACIER_IR",  "GLACIER",
+                                              "DEEP_ARCHIVE"};
 
   Quirks quirks;
   Vendor vendor;

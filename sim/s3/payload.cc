@@ -85,17 +85,6 @@ Rejection CheckMd5(const Context& context, std::string_view etag) {
                             "The Content-MD5 you specified did not match what we received.");
 }
 
-// Without `aws-chunked`, which describes the request and not the object.
-std::string StoredEncoding(std::string_view field) {
-  if (field.find("aws-chunked") == std::string_view::npos) return std::string(field);
-  std::string kept;
-  for (const std::string_view item : internal::Split(field, ',')) {
-    const std::string_view name = internal::Trim(item);
-    if (name != "aws-chunked") kept.append(kept.empty() ? "" : ",").append(name);
-  }
-  return kept;
-}
-
 }  // namespace
 
 Rejection ReadPayload(const Context& context, Payload& payload) {
@@ -116,25 +105,6 @@ Rejection ReadPayload(const Context& context, Payload& payload) {
     }
     payload.checksums.Set(checksum.field, std::string(*stated));
   }
-  return std::nullopt;
-}
-
-Rejection ReadAttributes(const Context& context, Attributes& attributes) {
-  constexpr std::string_view kPrefix = "x-amz-meta-";
-  attributes = {std::string(context.call.Header("content-type")),
-                StoredEncoding(context.call.Header("content-encoding"))};
-  if (context.options.quirks.drops_metadata) return std::nullopt;
-  std::size_t size = 0;
-  for (const auto& [name, value] : context.call.request.headers) {
-    if (!name.starts_with(kPrefix)) continue;
-    if (context.options.quirks.refuses_underscored_metadata &&
-        name.find('_') != std::string::npos) {
-      return context.FailSaying("InvalidArgument", "A metadata name has an illegal character.");
-    }
-    attributes.metadata[name.substr(kPrefix.size())] = internal::Trim(value);
-    size += name.size() - kPrefix.size() + value.size();
-  }
-  if (size > context.options.max_metadata_bytes) return context.Fail("MetadataTooLarge");
   return std::nullopt;
 }
 

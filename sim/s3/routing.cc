@@ -15,7 +15,7 @@ constexpr std::size_t kNone = std::string_view::npos;
 constexpr auto kKnownParameters = std::to_array<std::string_view>(
     {"continuation-token", "delete", "delimiter", "encoding-type", "fetch-owner", "key-marker",
      "list-type", "location", "marker", "max-keys", "max-uploads", "partNumber", "prefix",
-     "start-after", "upload-id-marker", "uploadId", "uploads", "x-id"});
+     "start-after", "tagging", "upload-id-marker", "uploadId", "uploads", "x-id"});
 
 // Empty for a path-style request.
 std::string_view BucketInHost(std::string_view host, const Buckets& buckets,
@@ -105,6 +105,9 @@ Op OpOf(const Call& call) {
     if (std::count(kKnownParameters.begin(), kKnownParameters.end(), parameter.first) == 0) {
       return Op::kOther;
     }
+  }
+  if (call.Query("tagging") && (call.request.method != "GET" || call.key.empty())) {
+    return Op::kOther;
   }
   if (call.bucket.empty()) {
     return call.request.method == "GET" && call.key.empty() ? Op::kListBuckets : Op::kOther;

@@ -40,6 +40,7 @@ void BeCos(ModelOptions& options) {
   s3.max_key_bytes = 850;
   s3.quirks.ignores_if_none_match = true;
   s3.quirks.ignores_if_match = true;
+  s3.quirks.ignores_if_match_on_delete = true;
   s3.quirks.refuses_underscored_metadata = true;
   s3.quirks.lists_by_marker_only = true;
   s3.vendor = {.server = "tencent-cos",
@@ -73,7 +74,9 @@ void BeR2(ModelOptions& options) {
   s3.equal_parts = true;
   s3.max_batch_keys = 700;
   s3.max_metadata_bytes = kVendorMetadataBytes;
+  s3.storage_classes = {"STANDARD_IA"};
   s3.quirks.refuses_conditions_on_part_source = true;
+  s3.quirks.refuses_tags = true;
   s3.vendor = {.server = "cloudflare",
                .request_id_header = "cf-ray",
                .errors = {{"SlowDown", {429, "TooManyRequests", "Rate limit exceeded."}}}};
@@ -86,7 +89,9 @@ void BeR2(ModelOptions& options) {
 }
 
 void BeMinio(ModelOptions& options) {
+  options.s3.storage_classes = {"REDUCED_REDUNDANCY"};
   options.s3.quirks.ignores_if_match_on_missing_key = true;
+  options.s3.quirks.ignores_if_match_on_delete = true;
   options.s3.vendor = {
       .server = "MinIO",
       .error_code_header = "x-minio-error-code",
@@ -98,6 +103,7 @@ void BeGooseFs(ModelOptions& options) {
   Quirks& quirks = options.s3.quirks;
   quirks.ignores_if_none_match = true;
   quirks.ignores_if_match = true;
+  quirks.ignores_if_match_on_delete = true;
   quirks.lists_by_marker_only = true;
 }
 

@@ -5,7 +5,7 @@
 namespace tidegate::internal {
 namespace {
 
-constexpr S3Dialect kUnknownStore;
+constexpr S3Dialect kUnknownStore = {.may_copy_storage_class = true};
 
 constexpr S3Dialect kAmazon = {
     .if_absent = {Enforced::kAlways},
@@ -120,6 +120,8 @@ constexpr S3Dialect kR2 = {
     .if_unchanged = {Enforced::kAlways},
     .checks_part_source = false,
     .known_to_keep_metadata = true,
+    .content_headers = std::span(kContentHeaderNames).first<5>(),  // It has no website redirects.
+    .takes_tags = false,
     .max_delete_batch = 700,  // Larger ones are reported to fail.
 };
 
@@ -138,6 +140,8 @@ constexpr S3Dialect kGoogle = {
     .fixed_region = "auto",
     .if_absent = kIgnoredByGoogle,
     .if_unchanged = kIgnoredByGoogle,
+    .content_headers = kCommonContentHeaderNames,
+    .takes_tags = false,
 };
 
 constexpr S3Dialect kGooseFs = {
@@ -189,7 +193,9 @@ ProviderTraits S3Dialect::traits() const {
           .max_parts = 10000,
           .max_copy_size = max_copy_size,
           .max_delete_batch = max_delete_batch,
-          .content_headers = kContentHeaderNames,
+          .content_headers = content_headers,
+          .takes_tags = takes_tags,
+          .takes_storage_class = true,
           // Directory buckets do not.
           .lists_in_order = false};
 }

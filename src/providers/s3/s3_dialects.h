@@ -40,6 +40,10 @@ struct S3Dialect {
   // Of a put or a part, also in an upload that did not announce it, as boto3 sends by default.
   bool checks_crc32 = false;
   bool known_to_keep_metadata = false;
+  std::span<const std::string_view> content_headers = kContentHeaderNames;
+  bool takes_tags = true;
+  // Whether a copy that names no class may get its source's, as on MinIO, and not the default.
+  bool may_copy_storage_class = false;
   bool plain_metadata_names = false;  // Letters, digits and hyphens alone.
   bool lists_by_marker = false;       // Has only the first version of ListObjects.
   // Unless this is "standard", a range that ends past the object gets the whole object.

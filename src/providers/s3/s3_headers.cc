@@ -1,6 +1,11 @@
 #include "providers/s3/s3_headers.h"
 
+#include <fmt/format.h>
+
+#include <vector>
+
 #include "base/checksum.h"
+#include "base/text.h"
 #include "providers/metadata_headers.h"
 
 namespace tidegate::internal {
@@ -22,7 +27,31 @@ bool StatesWholeChecksum(const Headers& headers, const ObjectInfo& info) {
   return range.empty() || range.substr(range.find('/') + 1) == headers.Get("content-length");
 }
 
+// `aws-chunked` describes the request that made the object, but some stores keep it. Sent with a
+// copy, it would have the next store misread the body.
+void DropChunkedEncoding(ContentHeaders& headers) {
+  const auto field = headers.find("content-encoding");
+  if (field == headers.end()) return;
+  std::vector<std::string_view> codings = Split(field->second, ',');
+  const auto chunked = [](std::string_view name) {
+    return EqualsIgnoreCase(Trim(name), "aws-chunked");
+  };
+  if (std::erase_if(codings, chunked) == 0) return;
+  field->second = std::string(Trim(fmt::format("{}", fmt::join(codings, ","))));
+  if (field->second.empty()) headers.erase(field);
+}
+
+// Whether `name` is "x-amz" or a vendor's like of it, such as "x-oss", followed by `ending`.
+bool IsVendorHeader(std::string_view name, std::string_view ending) {
+  return name.starts_with("x-") && name.ends_with(ending) &&
+         name.find('-', 2) == name.size() - ending.size();
+}
+
 }  // namespace
+
+std::string StorageClassOf(std::string_view stated) {
+  return EqualsIgnoreCase(Trim(stated), "STANDARD") ? "" : std::string(Trim(stated));
+}
 
 void AskForChecksum(Headers& headers) { headers.Set("x-amz-checksum-mode", "ENABLED"); }
 
@@ -32,16 +61,29 @@ void SetAttributes(Headers& headers, const WriteTarget& target) {
   for (const auto& [name, value] : target.metadata) {
     headers.Set(std::string(kMetadataPrefix) + name, EncodeMetadataValue(value));
   }
+  std::string tags;
+  for (const auto& [name, value] : target.tags) {
+    tags +=
+        fmt::format("{}{}={}", tags.empty() ? "" : "&", PercentEncode(name), PercentEncode(value));
+  }
+  if (!tags.empty()) headers.Set("x-amz-tagging", std::move(tags));
+  if (!target.storage_class.empty()) headers.Set("x-amz-storage-class", target.storage_class);
 }
 
-ObjectInfo ReadObjectInfo(const Headers& headers) {
-  ObjectInfo info = ReadStandardInfo(headers, kContentHeaderNames);
+ObjectInfo ReadObjectInfo(const Headers& headers, std::span<const std::string_view> kept) {
+  ObjectInfo info = ReadStandardInfo(headers, kept);
+  DropChunkedEncoding(info.content_headers);
   for (const auto& [name, value] : headers) {
     if (name == kHyphenatedWriteId) {
       info.metadata[std::string(kWriteIdKey)] = value;
     } else if (name.starts_with(kMetadataPrefix)) {
       info.metadata[name.substr(kMetadataPrefix.size())] = DecodeMetadataValue(value);
-    } else if (name.starts_with("x-") && name.ends_with("-hash-crc64ecma")) {
+    } else if (IsVendorHeader(name, "-tagging-count")) {
+      info.has_tags = value != "0";
+    } else if (IsVendorHeader(name, "-storage-class")) {
+      // S3's word wins over the vendor's own, since it is the one that a write can give.
+      info.storage_class = StorageClassOf(headers.Find("x-amz-storage-class").value_or(value));
+    } else if (IsVendorHeader(name, "-hash-crc64ecma")) {
       info.checksum = ChecksumOfDecimal("crc64ecma", value);
     } else if (name.starts_with(kChecksumPrefix) && info.checksum.empty() &&
                StatesWholeChecksum(headers, info)) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -13,11 +14,14 @@ namespace tidegate::internal {
 
 inline constexpr std::string_view kCrc32Header = "x-amz-checksum-crc32";
 
-// The content type, the content headers and the metadata.
+// The content type, the content headers, the metadata, the tags and the storage class.
 void SetAttributes(Headers& headers, const WriteTarget& target);
 
-// All but the key and the size.
-ObjectInfo ReadObjectInfo(const Headers& headers);
+// A class that the store states, as in ObjectInfo.
+std::string StorageClassOf(std::string_view stated);
+
+// All but the key and the size. `kept` names the content headers that the store keeps.
+ObjectInfo ReadObjectInfo(const Headers& headers, std::span<const std::string_view> kept);
 // Has the reply state the checksum that the object was stored with.
 void AskForChecksum(Headers& headers);
 

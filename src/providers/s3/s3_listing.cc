@@ -39,7 +39,8 @@ Result<ListPage> ReadPage(const XmlElement& document, bool by_marker) {
         {.key = decode(entry["Key"].text),
          .size = *size,
          .modified = ParseIsoTime(entry["LastModified"].text).value_or(WallTime()),
-         .revision = RevisionOfEtag(entry["ETag"].text)});
+         .revision = RevisionOfEtag(entry["ETag"].text),
+         .storage_class = StorageClassOf(entry["StorageClass"].text)});
   }
   const std::string_view truncated = Trim(document["IsTruncated"].text);
   if (!EqualsIgnoreCase(truncated, "false")) {

@@ -81,12 +81,32 @@ class S3Provider : public Provider {
       AskForChecksum(call.request.headers);
       return StatusOf(session_.Send(std::move(call), cancel));
     };
-    return GetOverHttp(*this, key, range, std::move(condition), ReadObjectInfo, send, cancel);
+    const auto read_info = [this](const Headers& headers) { return InfoOf(headers); };
+    return GetOverHttp(*this, key, range, std::move(condition), read_info, send, cancel);
   }
 
   Task<Result<ObjectInfo>> Head(std::string key, bool urgent, Cancellation cancel) override {
     TG_AWAIT_ASSIGN(const S3Reply reply, SendHead(std::move(key), urgent, std::move(cancel)));
-    co_return WithStatedSize(ReadObjectInfo(reply.headers), reply.headers);
+    co_return WithStatedSize(InfoOf(reply.headers), reply.headers);
+  }
+
+  Task<Result<Tags>> GetTags(std::string key, Cancellation cancel) override {
+    S3Call call{.verb = "get the tags of", .key = std::move(key)};
+    call.request.query.emplace_back("tagging", "");
+    call.expected.root = "Tagging";
+    TG_AWAIT(const auto reply, session_.Send(std::move(call), std::move(cancel)));
+    Tags tags;
+    if (!reply) {
+      const Error& error = reply.error();
+      const bool has_none =
+          error.code() == Code::kUnsupported || error.provider_code().starts_with("NoSuchTagSet");
+      if (has_none) co_return tags;
+      co_return error;
+    }
+    for (const XmlElement& tag : reply->document["TagSet"].children) {
+      tags.emplace(tag["Key"].text, tag["Value"].text);
+    }
+    co_return tags;
   }
 
   // Not part of Head, since with a KMS key it needs further rights.
@@ -101,7 +121,7 @@ class S3Provider : public Provider {
       if (code == Code::kPermissionDenied || code == Code::kNotFound) co_return std::string();
       co_return reply.error();
     }
-    ObjectInfo info = ReadObjectInfo(reply->headers);
+    ObjectInfo info = InfoOf(reply->headers);
     co_return info.revision == object.revision ? std::move(info.checksum) : std::string();
   }
 
@@ -123,7 +143,11 @@ class S3Provider : public Provider {
   }
 
   Task<Result<PutResult>> Copy(std::string from, WriteTarget to, Cancellation cancel) override {
-    S3Call call = WriteCall("copy to", "PUT", std::move(to.key));
+    S3Call call = WriteCall("copy to", "PUT", to.key);
+    if (to.storage_class.empty() && session_.dialect().may_copy_storage_class) {
+      to.storage_class = "STANDARD";
+    }
+    SetAttributes(call.request.headers, to);
     SetCopySource(call.request.headers, from);
     SetEncryption(call.request.headers);
     Publish(call, {}, {});
@@ -230,6 +254,10 @@ class S3Provider : public Provider {
   }
 
  private:
+  ObjectInfo InfoOf(const Headers& headers) const {
+    return ReadObjectInfo(headers, traits_.content_headers);
+  }
+
   Task<Result<S3Reply>> SendHead(std::string key, bool urgent, Cancellation cancel) {
     S3Call call{.verb = "head", .key = std::move(key)};
     call.request.method = "HEAD";

@@ -68,6 +68,10 @@ constexpr auto kKnownCodes = std::to_array<KnownCode>({
     {"NoSuchUpload", Verdict::kPermanent, Code::kFailed, "the store no longer has the upload"},
     {"PreconditionFailed", Verdict::kConflict, Code::kPreconditionFailed},
     {"NotImplemented", Verdict::kPermanent, Code::kUnsupported},
+    {"UnsupportedArgument", Verdict::kPermanent, Code::kUnsupported},
+    {"InvalidStorageClass", Verdict::kPermanent, Code::kUnsupported,
+     "the store has no such storage class"},
+    {"InvalidTag", Verdict::kPermanent, Code::kUnsupported},
     {"KeyTooLongError", Verdict::kPermanent, Code::kInvalidArgument},
     {"MetadataTooLarge", Verdict::kPermanent, Code::kInvalidArgument},
     {"XMinioInvalidObjectName", Verdict::kPermanent, Code::kInvalidArgument},
@@ -146,6 +150,17 @@ XmlElement ErrorInOtherForm(const Response& response) {
   return error;
 }
 
+// Some stores refuse tags or a class under a general code, and name the header in the text.
+bool RefusesAttribute(const XmlElement& error, std::string_view code) {
+  if (code != "InvalidArgument" && code != "InvalidRequest" && code != "BadRequest") return false;
+  const std::string text = Lower(error["Message"].text + ' ' + error["ArgumentName"].text);
+  constexpr auto kPhrases = std::to_array<std::string_view>(
+      {"tagging", "tags ", "storage-class", "storage class", "website-redirect-location"});
+  return std::ranges::any_of(kPhrases, [&text](std::string_view phrase) {
+    return text.find(phrase) != std::string::npos;
+  });
+}
+
 // `error` is an <Error> element, or empty. `status` stands for it if its code is not known.
 Outcome JudgeError(const Response& response, const XmlElement& error, int status,
                    const Condition& condition) {
@@ -163,6 +178,7 @@ Outcome JudgeError(const Response& response, const XmlElement& error, int status
     error_code = known->code;
     if (!known->text.empty()) text = known->text;
   }
+  if (status == 400 && RefusesAttribute(error, code)) error_code = Code::kUnsupported;
   if (text.empty())
     text = outcome.verdict == Verdict::kNotFound ? "no such object" : by_status.text;
 

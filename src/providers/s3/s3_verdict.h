@@ -8,7 +8,7 @@
 #include "tidegate/object.h"
 
 // What S3's replies mean. A verdict comes from the status, the parsed code and the headers; keys
-// are echoed in messages, so their text decides nothing, bar one phrase of R2's.
+// are echoed in messages, so their text decides no verdict, bar one phrase of R2's.
 
 namespace tidegate::internal {
 
