@@ -9,6 +9,8 @@ namespace tidegate::internal {
 namespace {
 
 constexpr std::size_t kMostChunksAhead = 8;
+// Shorter ranges are taken for random access, even if they follow each other.
+constexpr std::uint64_t kShortestStep = 4 * kMiB;
 
 // A provider checks an object that comes in one reply, if that reply states the checksum.
 bool WasCheckedWhole(const ObjectInfo& info, const Bytes& first) {
@@ -24,113 +26,138 @@ Task<Result<std::shared_ptr<ObjectReader>>> ObjectReader::Open(StoreRef store, s
   Range start = range;
   start.length = std::min(range.length.value_or(chunk_size), chunk_size);
   TG_AWAIT_ASSIGN(GetResult first,
-                  GetObject(store, std::move(key), start, std::move(condition), std::move(cancel)));
+                  GetPiece(store, std::move(key), start, std::move(condition), std::move(cancel)));
   co_return std::make_shared<ObjectReader>(std::move(store), std::move(first), range);
 }
 
 ObjectReader::ObjectReader(StoreRef store, GetResult first, const Range& range)
     : store_(std::move(store)),
       info_(std::move(first.info)),
+      opened_(Clip(range, info_.size)),
       first_(std::move(first.bytes)),
-      unfetched_(Clip(range, info_.size)),
-      to_be_checked_(unfetched_.size() == info_.size && !WasCheckedWhole(info_, first_)),
+      was_checked_whole_(WasCheckedWhole(info_, first_)),
+      stream_{.unfetched = {opened_.begin + first_.size(), opened_.end},
+              .chunk_size = store_->settings.part_size},
+      stream_check_(store_, info_),
+      check_(store_, info_),
       turn_(store_->runtime.loop),
-      fetched_(store_->runtime.loop) {
-  unfetched_.begin += first_.size();
-}
+      fetched_(store_->runtime.loop) {}
 
-Task<Result<Bytes>> ObjectReader::ReadAt(Range range, Cancellation cancel) {
-  const Span span = Clip(range, info_.size);
-  if (span.size() == 0) co_return Bytes();
+Task<Result<Bytes>> ObjectReader::FetchSpan(Span span, Cancellation cancel) {
   Condition pinned;
   if (!info_.revision.empty()) pinned = Condition::Unchanged(info_.revision);
+  // With no range, the reply states the checksum and the provider checks it.
+  const Range range = span.size() == info_.size ? Range() : span.range();
   TG_AWAIT_ASSIGN(GetResult result,
-                  GetObject(store_, info_.key, span.range(), std::move(pinned), std::move(cancel)));
+                  GetPiece(store_, info_.key, range, std::move(pinned), std::move(cancel)));
   TG_CO_CHECK(CheckSameRevision(result.info, info_));
   co_return std::move(result.bytes);
 }
 
+Task<Result<Bytes>> ObjectReader::ReadAt(Range range, Cancellation cancel) {
+  TG_CO_CHECK(check_.sound());
+  const Span span = Clip(range, info_.size);
+  if (span.size() == 0) co_return Bytes();
+  if (span.size() == info_.size) TG_AWAIT_RETURN(FetchSpan(span, std::move(cancel)));
+
+  const bool alone = reads_at_under_way_++ == 0;
+  const bool in_step = alone && span.begin == last_step_.end &&
+                       last_step_.size() >= kShortestStep &&
+                       span.end == std::min(span.begin + last_step_.size(), info_.size);
+  if (alone && !in_step) steps_.DropChunks();
+  Task<Result<Bytes>> fetch = in_step ? NextStep(span, cancel) : FetchSpan(span, cancel);
+  TG_AWAIT(Result<Bytes> bytes, std::move(fetch));
+  --reads_at_under_way_;
+  TG_CO_CHECK(bytes);
+  last_step_ = span;
+  TG_AWAIT_CHECK(check_.Add(span.begin, *bytes, std::move(cancel)));
+  co_return bytes;
+}
+
+Task<Result<Bytes>> ObjectReader::NextStep(Span span, Cancellation cancel) {
+  TG_AWAIT_ASSIGN(const Mutex::Turn turn, turn_.Lock(cancel));
+  const std::uint64_t next_end = std::min(steps_.position() + steps_.chunk_size, info_.size);
+  if (steps_.position() != span.begin || next_end != span.end) {
+    steps_.DropChunks();
+    steps_ = {.unfetched = {span.begin, info_.size}, .chunk_size = span.size()};
+  }
+  FetchAhead(steps_, /*needed_now=*/true);
+  TG_AWAIT_RETURN(NextChunk(steps_, std::move(cancel)));
+}
+
 Task<Result<Bytes>> ObjectReader::Read(Cancellation cancel) {
   TG_AWAIT_ASSIGN(const Mutex::Turn turn, turn_.Lock(cancel));
-  TG_CO_CHECK(sound_);
-  FetchAhead(/*needed_now=*/first_.empty());
-  if (to_be_checked_ && !check_) TG_AWAIT_CHECK(StartCheck(cancel));
-  TG_AWAIT_ASSIGN(Bytes bytes, NextChunk(std::move(cancel)));
-  if (bytes.empty() || !check_ || !check_->active()) co_return bytes;
-
-  const bool last = chunks_.empty() && unfetched_.size() == 0;
-  TG_AWAIT(sound_, RunBlocking(store_->runtime.loop, [&] {
-             check_->Add(bytes.view());
-             return last ? check_->Finish() : Status();
-           }));
-  TG_CO_CHECK(sound_);
+  const bool whole = opened_.size() == info_.size;
+  PieceCheck& check = whole ? stream_check_ : check_;
+  TG_CO_CHECK(check.sound());
+  if (was_checked_whole_) co_return std::exchange(first_, {});
+  FetchAhead(stream_, /*needed_now=*/first_.empty());
+  if (whole) TG_AWAIT_CHECK(check.Start(cancel));
+  if (!first_.empty()) {
+    // Also of a shorter range, since ReadAt may bring the rest.
+    TG_AWAIT_CHECK(check.Add(opened_.begin, first_, cancel));
+    co_return std::exchange(first_, {});
+  }
+  const std::uint64_t offset = stream_.position();
+  TG_AWAIT_ASSIGN(Bytes bytes, NextChunk(stream_, cancel));
+  if (whole) TG_AWAIT_CHECK(check.Add(offset, bytes, cancel));
   co_return bytes;
 }
 
-Task<Status> ObjectReader::StartCheck(Cancellation cancel) {
-  ObjectInfo whole = info_;
-  if (whole.checksum.empty()) {
-    TG_CO_ASSIGN(whole.key, store_->WholeKey(info_.key));
-    TG_AWAIT_ASSIGN(whole.checksum, store_->provider->ChecksumOf(whole, std::move(cancel)));
-  }
-  check_.emplace(std::move(whole.checksum));
-  co_return Status();
-}
-
-Task<Result<Bytes>> ObjectReader::NextChunk(Cancellation cancel) {
-  if (!first_.empty() || chunks_.empty()) co_return std::exchange(first_, {});
+Task<Result<Bytes>> ObjectReader::NextChunk(Queue& queue, Cancellation cancel) {
+  if (queue.chunks.empty()) co_return Bytes();
   // It reads further ahead only while the caller has to wait, as a slower one would just hold
   // memory.
-  if (!chunks_.front()->bytes) {
-    window_ = std::min(2 * window_, kMostChunksAhead);
-    FetchAhead(/*needed_now=*/false);
-  } else if (chunks_.back()->bytes && window_ > 1) {
-    --window_;
+  if (!queue.chunks.front()->bytes) {
+    queue.window = std::min(2 * queue.window, kMostChunksAhead);
+    FetchAhead(queue, /*needed_now=*/false);
+  } else if (queue.chunks.back()->bytes && queue.window > 1) {
+    --queue.window;
   }
-  while (!chunks_.front()->bytes) TG_AWAIT_CHECK(fetched_.Wait(cancel));
+  while (!queue.chunks.front()->bytes) TG_AWAIT_CHECK(fetched_.Wait(cancel));
 
-  Result<Bytes> bytes = *chunks_.front()->bytes;
+  Result<Bytes> bytes = *queue.chunks.front()->bytes;
   if (bytes) {
-    chunks_.pop_front();
-    FetchAhead(/*needed_now=*/false);
+    queue.chunks.pop_front();
+    FetchAhead(queue, /*needed_now=*/false);
   } else {
-    DropChunks();
+    queue.DropChunks();
   }
   co_return bytes;
 }
 
-void ObjectReader::FetchAhead(bool needed_now) {
-  while (unfetched_.size() > 0 && chunks_.size() < window_) {
-    const std::uint64_t size = std::min(unfetched_.size(), store_->settings.part_size);
+void ObjectReader::FetchAhead(Queue& queue, bool needed_now) {
+  while (queue.unfetched.size() > 0 && queue.chunks.size() < queue.window) {
+    const std::uint64_t size = std::min(queue.unfetched.size(), queue.chunk_size);
     auto lease = store_->buffers.ForReadAhead(size);
-    if (!lease && !(needed_now && chunks_.empty())) return;
-    const auto& chunk = chunks_.emplace_back(std::make_shared<Chunk>());
-    chunk->span = {unfetched_.begin, unfetched_.begin + size};
+    if (!lease && !(needed_now && queue.chunks.empty())) return;
+    const auto& chunk = queue.chunks.emplace_back(std::make_shared<Chunk>());
+    chunk->span = {queue.unfetched.begin, queue.unfetched.begin + size};
     chunk->lease = std::move(lease);
-    unfetched_.begin += size;
+    queue.unfetched.begin += size;
     store_->runtime.tasks.Spawn(Fetch(shared_from_this(), chunk));
   }
 }
 
 Task<void> ObjectReader::Fetch(std::shared_ptr<ObjectReader> self, std::shared_ptr<Chunk> chunk) {
   const CancelSource scope(chunk->scope.token(), self->store_->runtime.closing.token());
-  TG_AWAIT(auto bytes, self->ReadAt(chunk->span.range(), scope.token()));
+  TG_AWAIT(auto bytes, self->FetchSpan(chunk->span, scope.token()));
   chunk->bytes = std::move(bytes);
   self->fetched_.NotifyAll();
   // The chunk's lease must go before the store that it is from.
   chunk.reset();
 }
 
-void ObjectReader::DropChunks() {
-  if (chunks_.empty()) return;
-  unfetched_.begin = chunks_.front()->span.begin;
-  for (const auto& chunk : chunks_) chunk->scope.Cancel(Error(Code::kCancelled, "not needed"));
-  chunks_.clear();
+void ObjectReader::Queue::DropChunks() {
+  unfetched.begin = position();
+  for (const auto& chunk : chunks) chunk->scope.Cancel(Error(Code::kCancelled, "not needed"));
+  chunks.clear();
 }
 
 Task<void> ObjectReader::Drop() {
   TG_AWAIT(const auto turn, turn_.Lock({}));
-  DropChunks();
+  stream_.DropChunks();
+  steps_.DropChunks();
 }
 
 }  // namespace tidegate::internal

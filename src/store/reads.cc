@@ -1,14 +1,21 @@
 #include "store/reads.h"
 
 #include <algorithm>
+#include <chrono>
 #include <limits>
+#include <map>
 #include <utility>
+
+#include "base/hash.h"
+#include "store/piece_check.h"
 
 namespace tidegate::internal {
 namespace {
 
 // Past this, requests side by side are quicker than one.
 constexpr std::uint64_t kLargestMerge = 32 * kMiB;
+// Past this, an MD5 takes longer than asking for the checksum.
+constexpr std::uint64_t kLargestByEtag = 256 << 10;
 
 // One request, and the ranges that it serves, by their index.
 struct Fetch {
@@ -64,6 +71,39 @@ Task<void> RunFetch(Provider& provider, std::string key, Condition condition, Fe
   }
 }
 
+// Whether the ETag saves asking for the checksum of `whole`. It does if it is the MD5 of these
+// bytes; one that is not shows no damage, since many ETags are no MD5. It also does if it is a
+// file's time and size, as a web server such as nginx gives: that keeps no checksum to ask for.
+bool EtagSettles(const ObjectInfo& info, const Bytes& whole) {
+  const auto has = [&](const std::string& text) {
+    return info.revision == text || info.revision == '"' + text + '"';
+  };
+  const auto time = std::chrono::floor<std::chrono::seconds>(info.modified.time_since_epoch());
+  return has(fmt::format("{:x}-{:x}", time.count(), info.size)) ||
+         (whole.size() <= kLargestByEtag && has(Hex(Md5(whole.view()))));
+}
+
+// Whether `got` is a whole object that the provider could not check, because the reply to a range
+// stated no checksum.
+bool NeedsCheck(const Range& asked, const GetResult& got) {
+  const bool ranged = asked.from_end || asked.length;
+  return ranged && got.bytes.size() == got.info.size && got.info.checksum.empty() &&
+         !EtagSettles(got.info, got.bytes);
+}
+
+// Checks `pieces`, which are by offset, if they leave no byte of the object out.
+Task<Status> CheckIfComplete(StoreRef store, ObjectInfo info,
+                             std::multimap<std::uint64_t, Bytes> pieces, Cancellation cancel) {
+  std::uint64_t end = 0;
+  for (const auto& [offset, piece] : pieces) {
+    if (offset <= end) end = std::max<std::uint64_t>(end, offset + piece.size());
+  }
+  if (end < info.size) co_return Status();
+  PieceCheck check(std::move(store), std::move(info));
+  for (const auto& entry : pieces) TG_AWAIT_CHECK(check.Add(entry.first, entry.second, cancel));
+  co_return Status();
+}
+
 }  // namespace
 
 Status CheckSameRevision(const ObjectInfo& a, const ObjectInfo& b) {
@@ -74,13 +114,24 @@ Status CheckSameRevision(const ObjectInfo& a, const ObjectInfo& b) {
   return Error(Code::kPreconditionFailed, "the object was replaced while it was being read");
 }
 
-Task<Result<GetResult>> GetObject(StoreRef store, std::string key, Range range, Condition condition,
-                                  Cancellation cancel) {
+Task<Result<GetResult>> GetPiece(StoreRef store, std::string key, Range range, Condition condition,
+                                 Cancellation cancel) {
   TG_CO_ASSIGN(std::string whole, store->WholeKey(key));
   TG_CO_CHECK(CheckReadCondition(condition));
   TG_AWAIT_ASSIGN(GetResult result, store->provider->Get(std::move(whole), range,
                                                          std::move(condition), std::move(cancel)));
   result.info = store->ForUser(std::move(result.info), std::move(key));
+  co_return result;
+}
+
+Task<Result<GetResult>> GetObject(StoreRef store, std::string key, Range range, Condition condition,
+                                  Cancellation cancel) {
+  TG_AWAIT_ASSIGN(GetResult result,
+                  GetPiece(store, std::move(key), range, std::move(condition), cancel));
+  if (NeedsCheck(range, result)) {
+    PieceCheck check(std::move(store), result.info);
+    TG_AWAIT_CHECK(check.Add(0, result.bytes, std::move(cancel)));
+  }
   co_return result;
 }
 
@@ -111,15 +162,23 @@ Task<Result<std::vector<Bytes>>> GetRanges(StoreRef store, std::string key,
   TG_AWAIT_VOID(group.Join());
 
   std::vector<Bytes> pieces(ranges.size());
+  std::multimap<std::uint64_t, Bytes> unchecked;
   for (const Fetch& fetch : fetches) {
     if (!fetch.result) co_return scope.token().reason();
     const ObjectInfo& info = fetch.result->info;
     TG_CO_CHECK(CheckSameRevision(info, fetches.front().result->info));
     const std::uint64_t start = Clip(fetch.range, info.size).begin;
+    const bool settled =
+        fetch.result->bytes.size() == info.size && !NeedsCheck(fetch.range, *fetch.result);
     for (const std::size_t index : fetch.serves) {
       const Span span = Clip(ranges[index], info.size);
       pieces[index] = fetch.result->bytes.Slice(span.begin - start, span.size());
+      if (!settled) unchecked.emplace(span.begin, pieces[index]);
     }
+  }
+  if (!unchecked.empty()) {
+    ObjectInfo info = store->ForUser(fetches.front().result->info, std::move(key));
+    TG_AWAIT_CHECK(CheckIfComplete(store, std::move(info), std::move(unchecked), cancel));
   }
   co_return pieces;
 }

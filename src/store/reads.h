@@ -9,6 +9,11 @@
 
 namespace tidegate::internal {
 
+// For one of several pieces: a range is not checked, even if it turns out to be the whole object.
+Task<Result<GetResult>> GetPiece(StoreRef store, std::string key, Range range, Condition condition,
+                                 Cancellation cancel);
+
+// A range that covers the whole object is checked against the store's checksum.
 Task<Result<GetResult>> GetObject(StoreRef store, std::string key, Range range, Condition condition,
                                   Cancellation cancel);
 
@@ -16,6 +21,7 @@ Task<Result<ObjectInfo>> HeadObject(StoreRef store, std::string key, Cancellatio
 
 Task<Result<Tags>> GetObjectTags(StoreRef store, std::string key, Cancellation cancel);
 
+// Ranges that together cover the whole object are checked likewise.
 Task<Result<std::vector<Bytes>>> GetRanges(StoreRef store, std::string key,
                                            std::vector<Range> ranges, GetRangesOptions options,
                                            Cancellation cancel);
