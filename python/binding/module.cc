@@ -4,6 +4,7 @@
 #include <future>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -20,6 +21,8 @@ using OptionalText = std::optional<std::string>;
 using Span = std::pair<std::int64_t, std::optional<std::uint64_t>>;
 // A kind, and a revision.
 using ConditionFields = std::pair<Condition::Kind, Text>;
+// Content type, metadata, content headers, tags and storage class.
+using Properties = std::tuple<Text, Metadata, ContentHeaders, Tags, Text>;
 using Verdict = std::promise<OptionalText>;
 
 // A Future of any type.
@@ -70,6 +73,15 @@ Condition ToCondition(const ConditionFields& fields) {
     default:
       return {};
   }
+}
+
+// Gives PutOptions or WriterOptions.
+template <class Options>
+Options ToWriteOptions(const ConditionFields& when, Properties properties, Seconds timeout) {
+  Options options{.condition = ToCondition(when), .timeout = ToTimeout(timeout)};
+  std::tie(options.content_type, options.metadata, options.content_headers, options.tags,
+           options.storage_class) = std::move(properties);
+  return options;
 }
 
 void BindWaiting(nb::module_& module) {
@@ -173,6 +185,10 @@ void BindReads(nb::class_<Held<Store>>& store) {
            [](Self self, Text key, Seconds timeout) {
              return Started(self->Head(std::move(key), {ToTimeout(timeout)}));
            })
+      .def("get_tags",
+           [](Self self, Text key, Seconds timeout) {
+             return Started(self->GetTags(std::move(key), {ToTimeout(timeout)}));
+           })
       .def("list",
            [](Self self, const Text& prefix, const Text& delimiter, const Text& start_after,
               const Text& page, std::size_t page_size, Seconds timeout) {
@@ -198,31 +214,33 @@ void BindWrites(nb::class_<Held<Store>>& store) {
   store
       .def("put",
            [](Self self, Text key, nb::handle data, const ConditionFields& when,
-              const Text& content_type, const Metadata& metadata, Seconds timeout) {
+              Properties properties, Seconds timeout) {
              Bytes bytes = ToBytes(data);
              return Started(
                  self->Put(std::move(key), std::move(bytes),
-                           {ToCondition(when), content_type, metadata, ToTimeout(timeout)}));
+                           ToWriteOptions<PutOptions>(when, std::move(properties), timeout)));
            })
       .def("copy",
            [](Self self, const Text& from, const Text& to, const ConditionFields& when,
-              Seconds timeout) {
-             return Started(self->Copy(from, to, {ToCondition(when), ToTimeout(timeout)}));
+              const Text& storage_class, Seconds timeout) {
+             return Started(
+                 self->Copy(from, to, {ToCondition(when), ToTimeout(timeout), storage_class}));
            })
       .def("delete",
-           [](Self self, Text key, Seconds timeout) {
-             return Started(self->Delete(std::move(key), {ToTimeout(timeout)}));
+           [](Self self, Text key, const ConditionFields& when, Seconds timeout) {
+             return Started(self->Delete(std::move(key), {ToTimeout(timeout), ToCondition(when)}));
            })
       .def("delete_many",
            [](Self self, std::vector<Text> keys, Seconds timeout) {
              return Started(self->DeleteMany(std::move(keys), {ToTimeout(timeout)}));
            })
-      .def("open_writer", [](Self self, Text key, const ConditionFields& when,
-                             const Text& content_type, const Metadata& metadata,
-                             std::optional<std::uint64_t> size, Seconds timeout) {
-        return ToPython(self->OpenWriter(
-            std::move(key), {ToCondition(when), content_type, metadata, size, ToTimeout(timeout)}));
-      });
+      .def("open_writer",
+           [](Self self, Text key, const ConditionFields& when, Properties properties,
+              std::optional<std::uint64_t> size, Seconds timeout) {
+             auto options = ToWriteOptions<WriterOptions>(when, std::move(properties), timeout);
+             options.expected_size = size;
+             return ToPython(self->OpenWriter(std::move(key), std::move(options)));
+           });
 }
 
 void BindStore(nb::module_& module) {
@@ -234,10 +252,13 @@ void BindStore(nb::module_& module) {
   nb::enum_<Feature>(module, "Feature")
       .value("put_if_absent", Feature::kPutIfAbsent)
       .value("put_if_unchanged", Feature::kPutIfUnchanged)
-      .value("metadata", Feature::kMetadata);
+      .value("metadata", Feature::kMetadata)
+      .value("delete_if_unchanged", Feature::kDeleteIfUnchanged);
 
   nb::class_<Held<Store>> store(module, "Store");
   store.def("url", [](const Held<Store>& self) { return self->url(); });
+  store.def("takes_metadata",
+            [](const Held<Store>& self) { return self->traits().takes_metadata; });
   BindReads(store);
   BindWrites(store);
 

@@ -64,7 +64,8 @@ nb::object ToPython(const Error& error) {
 
 nb::object ToPython(const ObjectInfo& info) {
   return nb::make_tuple(info.key, info.size, ToSeconds(info.modified.time_since_epoch()),
-                        info.revision, info.content_type, info.metadata);
+                        info.revision, info.content_type, info.metadata, info.content_headers,
+                        info.storage_class, info.has_tags);
 }
 
 nb::object ToPython(const GetResult& got) {
@@ -108,6 +109,7 @@ nb::object ToPython(const Event& event) {
 }
 
 nb::object ToPython(const std::string& text) { return nb::cast(text); }
+nb::object ToPython(const Tags& tags) { return nb::cast(tags); }
 nb::object ToPython(Reader reader) { return Hold(std::move(reader)); }
 nb::object ToPython(Writer writer) { return Hold(std::move(writer)); }
 nb::object ToPython(Store store) { return Hold(std::move(store)); }

@@ -4,6 +4,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <concepts>
@@ -58,6 +59,7 @@ nb::object ToPython(const HotSpot& spot);
 nb::object ToPython(const LimitMetrics& limit);
 nb::object ToPython(const Event& event);
 nb::object ToPython(const std::string& text);
+nb::object ToPython(const Tags& tags);
 nb::object ToPython(Reader reader);
 nb::object ToPython(Writer writer);
 nb::object ToPython(Store store);

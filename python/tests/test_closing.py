@@ -2,7 +2,10 @@
 
 import asyncio
 import contextlib
+import dataclasses
+import gzip
 import io
+from concurrent.futures import ThreadPoolExecutor
 
 import fsspec
 import pytest
@@ -127,12 +130,37 @@ def close_after_another_block_has_failed(opened):
 
 def close_in_finally(opened):
     file = opened().__enter__()
-    with contextlib.suppress(KeyError):
+    try:
+        file.write("text")
+        fail()
+    finally:
+        file.close()
+
+
+def close_on_another_thread(opened):
+    file = opened().__enter__()
+    with ThreadPoolExecutor() as pool:
+        pool.submit(close_in_except, lambda: contextlib.nullcontext(file)).result()
+
+
+def raise_the_exception_of_the_opening_again(opened):
+    try:
+        fail()
+    except KeyError as error:
+        with opened():
+            raise error
+
+
+def close_in_an_older_except(opened):
+    try:
+        fail()
+    except KeyError:
         try:
-            file.write("text")
-            fail()
-        finally:
-            file.close()
+            raise ValueError
+        except ValueError:
+            file = opened().__enter__()
+        file.write("text")
+        file.close()
 
 
 def catch_inside_the_block(opened):
@@ -172,11 +200,17 @@ def opened(request, store):
         raise_in_exit_stack,
         raise_in_async_exit_stack,
         raise_through_a_generator,
+        close_in_except,
+        close_after_another_block_has_failed,
+        close_in_finally,
+        close_on_another_thread,
+        raise_the_exception_of_the_opening_again,
     ],
 )
 def test_an_exception_that_ends_the_block_publishes_nothing(store, opened, use):
-    with pytest.raises(KeyError):
+    with pytest.raises(KeyError) as raised:
         use(opened)
+    assert ["is not published" in note for note in raised.value.__notes__] == [True]
     assert store.get("a") == b"old"
 
 
@@ -191,12 +225,116 @@ def test_a_close_that_publishes_nothing_says_so_though_the_exception_is_swallowe
     [
         whole_block_in_except,
         whole_block_in_the_exit_of_another,
-        close_in_except,
-        close_after_another_block_has_failed,
-        close_in_finally,
+        close_in_an_older_except,
         catch_inside_the_block,
     ],
 )
 def test_any_other_exception_holds_nothing_back(store, opened, use):
     use(opened)
     assert store.get("a") == b"text"
+
+
+@pytest.fixture
+def fs():
+    tidegate.register()
+    return fsspec.filesystem("tidegate", skip_instance_cache=True)
+
+
+@pytest.fixture
+def path(store):
+    return store.url.replace("://", "/").rstrip("/") + "/a"
+
+
+@pytest.mark.parametrize("kind", [KeyError, KeyboardInterrupt, GeneratorExit, StopIteration])
+@pytest.mark.parametrize("compression", [None, "gzip", "bz2", "xz", "zip"])
+@pytest.mark.parametrize("mode", ["wb", "w", "ab"])
+def test_a_close_in_except_raises_that_exception(fs, path, store, mode, compression, kind):
+    file = fs.open(path, mode, compression=compression)
+    file.write(b"half" if "b" in mode else "half")
+    error = kind()
+    with pytest.raises(kind) as raised:
+        try:
+            raise error
+        except kind:
+            file.close()
+    assert raised.value is error and file.closed
+    file.close()
+    with pytest.raises(ValueError, match="closed"):
+        file.publish()
+    assert store.get("a") == b"old"
+
+
+@pytest.mark.parametrize("compression", [None, "gzip"])
+@pytest.mark.parametrize("mode", ["wb", "w"])
+@pytest.mark.parametrize("in_transaction", [False, True])
+def test_publish_publishes_anyway(fs, path, store, mode, compression, in_transaction):
+    with fs.transaction if in_transaction else contextlib.nullcontext():
+        file = fs.open(path, mode, compression=compression)
+        try:
+            fail()
+        except KeyError:
+            file.write(b"new" if "b" in mode else "new")
+            file.publish()
+            file.close()
+        assert (store.get("a") == b"old") == in_transaction
+    assert (gzip.decompress if compression else bytes)(store.get("a")) == b"new"
+
+
+def test_an_exception_that_takes_no_note_is_raised_as_it_is(store):
+    @dataclasses.dataclass(frozen=True)
+    class FrozenError(Exception):
+        pass
+
+    with pytest.raises(FrozenError), store.open_writer("a") as writer:
+        raise FrozenError
+    assert writer.closed and store.get("a") == b"old"
+
+
+def test_an_abandoned_generator_publishes_nothing(store, opened):
+    def rows():
+        file = opened().__enter__()
+        try:
+            yield file.write("half")
+        finally:
+            file.close()
+
+    generator = rows()
+    next(generator)
+    generator.close()
+    assert store.get("a") == b"old"
+
+
+@pytest.mark.parametrize("awaited", [lambda close: close, asyncio.shield, asyncio.create_task])
+def test_an_async_close_follows_the_rule_on_any_task(fs, path, store, awaited):
+    async def write(end):
+        file = await fs.open_async(path, "wb")
+        try:
+            await file.write(b"new")
+            fail()
+        except KeyError:
+            await awaited(getattr(file, end)())
+
+    with pytest.raises(KeyError):
+        asyncio.run(write("close"))
+    assert store.get("a") == b"old"
+    asyncio.run(write("publish"))
+    assert store.get("a") == b"new"
+
+
+def test_a_wrapper_dropped_inside_a_block_leaves_the_end_to_the_block(fs, path, store):
+    with pytest.raises(KeyError), store.open_writer("a") as writer:
+        io.TextIOWrapper(writer, "utf-8").write("half")
+        fail()
+    assert store.get("a") == b"old"
+    with fs.open(path, "wb") as file:
+        io.TextIOWrapper(file, "utf-8").write("new")
+    assert store.get("a") == b"new"
+
+
+def test_a_transaction_with_an_open_file_publishes_none(fs, path, store):
+    with pytest.raises(ValueError, match="never closed"), fs.transaction:
+        fs.write_text(path, "new")
+        still_open = fs.open(f"{path}2", "wb")
+    assert store.get("a") == b"old" and still_open.closed
+    fs.write_text(path, "later")
+    assert store.get("a") == b"later"

@@ -232,7 +232,7 @@ def test_a_handled_exception_does_not_hold_a_file_back(fs, top, store):
         raise KeyError
     except KeyError:
         early.write("1")
-        early.close()
+        early.publish()
         with fs.open(f"{top}/late.gz", "wb", compression="infer") as late:
             late.write(b"2")
     assert (store.get("early"), gzip.decompress(store.get("late.gz"))) == (b"1", b"2")

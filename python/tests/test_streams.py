@@ -172,13 +172,13 @@ def test_giving_up_publishes_nothing_and_leaves_no_parts(model_store, give_up):
     assert store.get("a") == b"old"
 
 
-def test_closing_while_handling_an_exception_that_goes_no_further_publishes(store):
+def test_publish_works_while_an_exception_is_handled(store):
     with store.open_writer("a") as writer:
         try:
             raise KeyError
         except KeyError:
             writer.write(b"whole")
-            writer.close()
+            writer.publish()
     assert store.get("a") == b"whole"
 
 

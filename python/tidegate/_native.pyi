@@ -21,8 +21,10 @@ ErrorFields: TypeAlias = tuple[
     int | None,
     ErrorFields | None,
 ]
-# key, size, modified, revision, content_type, metadata
-InfoFields: TypeAlias = tuple[str, int, float, str, str, dict[str, str]]
+# key, size, modified, revision, content_type, metadata, content_headers, storage_class, has_tags
+InfoFields: TypeAlias = tuple[str, int, float, str, str, dict[str, str], dict[str, str], str, bool]
+# content_type, metadata, content_headers, tags, storage_class
+Properties: TypeAlias = tuple[str, dict[str, str], dict[str, str], dict[str, str], str]
 # kind, message, error, delay, rate
 EventFields: TypeAlias = tuple[str, str, ErrorFields | None, float, float | None]
 # The fields of HotSpot, and of LimitMetrics, in their order.
@@ -50,6 +52,7 @@ class Feature(enum.Enum):
     put_if_absent = 0
     put_if_unchanged = 1
     metadata = 2
+    delete_if_unchanged = 3
 
 class Address: ...
 
@@ -77,6 +80,7 @@ class Client:
 
 class Store:
     def url(self) -> str: ...
+    def takes_metadata(self) -> bool: ...
     def get(
         self, key: str, span: Span, when: Condition, timeout: _Seconds, /
     ) -> Call[tuple[bytes, InfoFields]]: ...
@@ -84,6 +88,7 @@ class Store:
         self, key: str, spans: list[Span], when: Condition, merge_gap: int, timeout: _Seconds, /
     ) -> Call[list[bytes]]: ...
     def head(self, key: str, timeout: _Seconds, /) -> Call[InfoFields]: ...
+    def get_tags(self, key: str, timeout: _Seconds, /) -> Call[dict[str, str]]: ...
     def list(
         self, prefix: str, delimiter: str, after: str, page: str, size: int, timeout: _Seconds, /
     ) -> Call[_PageFields]: ...
@@ -97,20 +102,20 @@ class Store:
         key: str,
         data: Buffer,
         when: Condition,
-        content_type: str,
-        metadata: dict[str, str],
+        properties: Properties,
         timeout: _Seconds,
         /,
     ) -> Call[str]: ...
-    def copy(self, source: str, key: str, when: Condition, timeout: _Seconds, /) -> Call[str]: ...
-    def delete(self, key: str, timeout: _Seconds, /) -> Call[None]: ...
+    def copy(
+        self, source: str, key: str, when: Condition, storage_class: str, timeout: _Seconds, /
+    ) -> Call[str]: ...
+    def delete(self, key: str, when: Condition, timeout: _Seconds, /) -> Call[None]: ...
     def delete_many(self, keys: _Keys, timeout: _Seconds, /) -> Call[_Deletions]: ...
     def open_writer(
         self,
         key: str,
         when: Condition,
-        content_type: str,
-        metadata: dict[str, str],
+        properties: Properties,
         size: int | None,
         timeout: _Seconds,
         /,

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from tidegate import _native
-from tidegate._errors import InvalidArgumentError
+from tidegate._errors import InvalidArgumentError, PreconditionFailedError
 
 
 @dataclass(frozen=True, slots=True)
 class ObjectInfo:
-    """A listing leaves `content_type` and `metadata` empty."""
+    """A listing leaves `content_type`, `metadata`, `content_headers` and `has_tags` unset."""
 
     key: str
     """Relative to the store's URL."""
@@ -22,6 +22,12 @@ class ObjectInfo:
     """Opaque; differs when the content differs. For `if_unchanged` and `if_changed`."""
     content_type: str
     metadata: dict[str, str]
+    content_headers: dict[str, str] = field(default_factory=dict, kw_only=True)
+    """Such as "cache-control" and "content-encoding", by their names in lower case."""
+    storage_class: str = field(default="", kw_only=True)
+    """In the provider's own word. Empty for its default class."""
+    has_tags: bool = field(default=False, kw_only=True)
+    """`Store.get_tags` gives them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,9 +40,28 @@ class ListPage:
 
 
 def make_info(fields: _native.InfoFields) -> ObjectInfo:
-    key, size, modified, revision, content_type, metadata = fields
+    key, size, modified, revision, content_type, metadata, headers, kind, has_tags = fields
     time = datetime.fromtimestamp(modified, UTC)
-    return ObjectInfo(key, size, time, revision, content_type, metadata)
+    return ObjectInfo(
+        key,
+        size,
+        time,
+        revision,
+        content_type,
+        metadata,
+        content_headers=headers,
+        storage_class=kind,
+        has_tags=has_tags,
+    )
+
+
+def check_same_revision(opened: ObjectInfo, found: ObjectInfo) -> None:
+    """Where a store gives no revision, the size and the time are the best there is."""
+    same = (opened.revision, opened.size) == (found.revision, found.size)
+    if not same or (not opened.revision and opened.modified != found.modified):
+        raise PreconditionFailedError(
+            f"read {opened.key}: the object was replaced while it was being read"
+        )
 
 
 def count(name: str, number: int) -> int:

@@ -9,19 +9,21 @@ from typing import Self
 from tidegate import _native, _process
 from tidegate._calls import Steps, awaitable, ended, run
 from tidegate._errors import Error, InvalidArgumentError
-from tidegate._objects import ObjectInfo, condition
+from tidegate._objects import ObjectInfo, check_same_revision, condition, make_info
 
 # Comes with the opening request, so that a small object needs no other.
 FIRST_BLOCK = 128 << 10
-# A run of reads this long is taken to go on, and is left to the library's fetching ahead.
-_LONG_RUN = 8 << 20
+# Fetches grow to this size in a run of reads. The library reads ahead of such equal steps.
+_LONGEST_STEP = 8 << 20
+# The library's reader gives this much with its first read, whatever `part_size` is.
+_SMALLEST_PART = 5 << 20
 
 
 class Reader(io.BufferedIOBase):
     """One revision of an object, from `Store.open_reader`. For one thread or task at a time.
 
-    If the object is replaced meanwhile, a read raises PreconditionFailedError. Reads of a part of
-    the object are not checked against the store's checksum.
+    If the object is replaced meanwhile, a read raises PreconditionFailedError. The read that
+    completes the object raises Error, and gives no bytes, if the store's checksum does not hold.
     """
 
     mode = "rb"
@@ -33,18 +35,20 @@ class Reader(io.BufferedIOBase):
         info: ObjectInfo,
         start: bytes,
         timeout: float | None,
-        stream: _native.Reader | None = None,
     ) -> None:
         self._store = store
         self._key = key
         self._info = info
         self._timeout = timeout
         self._position = 0
+        self._start = start
         self._block = start  # The bytes that were fetched last.
         self._block_offset = 0
         self._run = len(start)  # How many were fetched in a row, up to the end of the block.
-        self._stream = stream  # It goes on at the end of the block.
-        self._stream_process = _process.current
+        # It checks the pieces that go through it. The first fetch of a piece opens it.
+        self._pieces: _native.Reader | None = None
+        self._pieces_process = _process.current
+        self._has_fetched_start = False
 
     @property
     def info(self) -> ObjectInfo:
@@ -77,9 +81,9 @@ class Reader(io.BufferedIOBase):
         """Reads `size` bytes, or all the rest. A read that fails does not move the position."""
         position = self.tell()
         end = self._end_of(size)
-        if position == 0 and end == self._info.size > len(self._block) and self._stream is None:
-            # Only a request for the whole object is checked, so its start is fetched again.
-            self._block = b""
+        if position == 0 and end == self._info.size > len(self._start):
+            # This brings the start again, and so saves joining two pieces.
+            yield from self._fetch(len(self._start), end)
         pieces = []
         while position < end:
             yield from self._fetch(position, end - position)
@@ -112,7 +116,7 @@ class Reader(io.BufferedIOBase):
         return b"".join(pieces)
 
     def close(self) -> None:
-        self._block, self._stream = b"", None
+        self._start, self._block, self._pieces = b"", b"", None
         super().close()
 
     async def __aenter__(self) -> Self:
@@ -139,27 +143,39 @@ class Reader(io.BufferedIOBase):
 
     def _fetch(self, position: int, wanted: int) -> Steps[None]:
         """Makes the block hold `position`. The longer a run of reads, the more is fetched."""
-        block_end = self._block_offset + len(self._block)
-        if self._block_offset <= position < block_end:
-            return
-        # A stream whose read fails or is cancelled is at no known place, so it is not put back.
-        stream, self._stream = self._stream, None
-        if position != block_end:
-            stream, self._run = None, 0
-        if self._stream_process is not _process.current:
-            stream, self._stream_process = None, _process.current
-        store, when = self._store(), condition(self._info.revision)
-        if stream is None and self._run >= _LONG_RUN > wanted:
-            call = store.open_reader(self._key, (position, None), when, self._timeout)
-            stream = yield from ended(call)
-        if stream is None:
-            length = max(wanted, FIRST_BLOCK, min(2 * self._run, _LONG_RUN))
-            # The reply to a range may state no checksum, even if the range is all of the object.
-            span = (0, None) if position == 0 and length >= self._info.size else (position, length)
-            block, _ = yield from ended(store.get(self._key, span, when, self._timeout))
-        else:
-            block = yield from ended(stream.read(self._timeout))
-        if not block:
-            raise Error(f"read {self._key}: it ends at {position}, not at {self._info.size}")
-        self._block, self._block_offset, self._stream = block, position, stream
-        self._run += len(block)
+        while not 0 <= (index := position - self._block_offset) < len(self._block):
+            if index != len(self._block):
+                self._run = 0
+            if position < len(self._start):
+                self._block, self._block_offset = self._start, 0
+                return
+            end = position + max(wanted, FIRST_BLOCK, min(2 * self._run, _LONGEST_STEP))
+            # The library has to see the start too, if it is to check the whole.
+            begin = 0 if position == len(self._start) else position
+            block = yield from self._download(begin, end)
+            if not block:
+                raise Error(f"read {self._key}: it ends at {position}, not at {self._info.size}")
+            if begin == 0 and not self._start.startswith(block[: len(self._start)]):
+                raise Error(f"read {self._key}: the bytes are damaged: two reads of them differ")
+            self._block, self._block_offset = block, begin
+            self._run += len(block)
+
+    def _download(self, begin: int, end: int) -> Steps[bytes]:
+        """May give less than is asked for."""
+        store, when = self._store(), condition(self._info.revision or None)
+        if begin == 0 and end >= self._info.size:
+            # With no range, the reply itself states the checksum.
+            block, info = yield from ended(store.get(self._key, (0, None), when, self._timeout))
+            check_same_revision(self._info, make_info(info))
+            return block
+        if begin == 0:
+            if self._has_fetched_start:
+                self._pieces = None  # It would not hash again what it has hashed.
+            self._has_fetched_start = True
+        if self._pieces is not None and self._pieces_process is _process.current:
+            return (yield from ended(self._pieces.read_at((begin, end - begin), self._timeout)))
+        span = begin, min(end - begin, _SMALLEST_PART)
+        pieces = yield from ended(store.open_reader(self._key, span, when, self._timeout))
+        check_same_revision(self._info, make_info(pieces.info()))
+        self._pieces, self._pieces_process = pieces, _process.current
+        return (yield from ended(pieces.read(self._timeout)))

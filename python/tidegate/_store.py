@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from tidegate import _native
 from tidegate._arguments import check_texts, naming_wrong_types
 from tidegate._calls import Steps, awaitable, blocking, ended
-from tidegate._errors import Error, InvalidArgumentError, make_error, unwrap
+from tidegate._errors import Error, InvalidArgumentError, UnsupportedError, make_error, unwrap
 from tidegate._objects import ListPage, ObjectInfo, condition, count, make_info, span
 from tidegate._process import Opened, Setting, absolute_url, settings_as_text, url_as_text
 from tidegate._reader import FIRST_BLOCK, Reader
@@ -114,11 +114,32 @@ class Store:
     get_ranges_async = awaitable(_get_ranges)
 
     def _head(self, key: str, *, timeout: float | None = None) -> Steps[ObjectInfo]:
-        """Gives an object's size, time, revision, content type and metadata."""
+        """Gives an object's size, time, revision, type, metadata, headers and storage class."""
         return make_info((yield from ended(self._handle().head(key, timeout))))
 
     head = blocking(_head)
     head_async = awaitable(_head)
+
+    def _get_tags(self, key: str, *, timeout: float | None = None) -> Steps[dict[str, str]]:
+        """Gives an object's tags. Empty, with no request, on a store that has no tags."""
+        return (yield from ended(self._handle().get_tags(key, timeout)))
+
+    get_tags = blocking(_get_tags)
+    get_tags_async = awaitable(_get_tags)
+
+    def _properties(
+        self,
+        content_type: str,
+        metadata: Mapping[str, str] | None,
+        content_headers: Mapping[str, str] | None,
+        tags: Mapping[str, str] | None,
+        storage_class: str,
+    ) -> _native.Properties:
+        # The library refuses the others itself, but takes a type for a hint.
+        if content_type and not self._handle().takes_metadata():
+            raise UnsupportedError(f"{self._url} cannot keep a content_type")
+        headers = dict(content_headers or {})
+        return content_type, dict(metadata or {}), headers, dict(tags or {}), storage_class
 
     def _put(
         self,
@@ -129,12 +150,15 @@ class Store:
         if_unchanged: str | None = None,
         content_type: str = "",
         metadata: Mapping[str, str] | None = None,
+        content_headers: Mapping[str, str] | None = None,
+        tags: Mapping[str, str] | None = None,
+        storage_class: str = "",
         timeout: float | None = None,
     ) -> Steps[str]:
         """Writes the whole object or nothing, and gives its revision."""
         when = condition(if_unchanged, if_absent=if_absent)
-        call = self._handle().put(key, data, when, content_type, dict(metadata or {}), timeout)
-        return (yield from ended(call))
+        properties = self._properties(content_type, metadata, content_headers, tags, storage_class)
+        return (yield from ended(self._handle().put(key, data, when, properties, timeout)))
 
     put = blocking(_put)
     put_async = awaitable(_put)
@@ -146,18 +170,25 @@ class Store:
         *,
         if_absent: bool = False,
         if_unchanged: str | None = None,
+        storage_class: str = "",
         timeout: float | None = None,
     ) -> Steps[str]:
-        """Copies inside the store, and gives the revision. A condition is on the destination."""
+        """Copies inside the store, and gives the revision. A condition is on the destination.
+
+        The copy has the source's type, metadata, headers and tags, but not its storage class.
+        """
         when = condition(if_unchanged, if_absent=if_absent)
-        return (yield from ended(self._handle().copy(source, destination, when, timeout)))
+        call = self._handle().copy(source, destination, when, storage_class, timeout)
+        return (yield from ended(call))
 
     copy = blocking(_copy)
     copy_async = awaitable(_copy)
 
-    def _delete(self, key: str, *, timeout: float | None = None) -> Steps[None]:
-        """Deletes an object. A missing one is a success."""
-        yield from ended(self._handle().delete(key, timeout))
+    def _delete(
+        self, key: str, *, if_unchanged: str | None = None, timeout: float | None = None
+    ) -> Steps[None]:
+        """Deletes an object. A missing one is a success, whatever the condition."""
+        yield from ended(self._handle().delete(key, condition(if_unchanged), timeout))
 
     delete = blocking(_delete)
     delete_async = awaitable(_delete)
@@ -245,6 +276,9 @@ class Store:
         if_unchanged: str | None = None,
         content_type: str = "",
         metadata: Mapping[str, str] | None = None,
+        content_headers: Mapping[str, str] | None = None,
+        tags: Mapping[str, str] | None = None,
+        storage_class: str = "",
         expected_size: int | None = None,
         timeout: float | None = None,
     ) -> Writer:
@@ -254,17 +288,17 @@ class Store:
         """
         when = condition(if_unchanged, if_absent=if_absent)
         size = None if expected_size is None else count("expected_size", expected_size)
-        pairs = dict(metadata or {})
-        opened = self._handle().open_writer(key, when, content_type, pairs, size, timeout)
+        properties = self._properties(content_type, metadata, content_headers, tags, storage_class)
+        opened = self._handle().open_writer(key, when, properties, size, timeout)
         return Writer(unwrap(opened), key)
 
     def _supports(
         self,
-        feature: Literal["put_if_absent", "put_if_unchanged", "metadata"],
+        feature: Literal["put_if_absent", "put_if_unchanged", "delete_if_unchanged", "metadata"],
         *,
         timeout: float | None = None,
     ) -> Steps[bool]:
-        """Says whether the store really enforces this condition on a write, or keeps metadata."""
+        """Says whether the store really enforces this condition, or keeps metadata."""
         features = _native.Feature.__members__
         if feature not in features:
             raise InvalidArgumentError(f"no feature {feature!r}; give one of {', '.join(features)}")
@@ -283,6 +317,4 @@ class Store:
 
 def open_checked(store: Store, key: str) -> Steps[Reader]:
     """A reader to be read in order. Its last bytes come only if the store's checksum has held."""
-    handle = store._handle
-    stream = yield from ended(handle().open_reader(key, (0, None), condition(None), None))
-    return Reader(handle, key, make_info(stream.info()), b"", None, stream)
+    return store._open_reader(key)

@@ -2,32 +2,25 @@
 
 from __future__ import annotations
 
-import contextlib
-import io
-import logging
-import sys
-from types import TracebackType
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from tidegate import _native, _process
-from tidegate._calls import Steps, awaitable, blocking, ended, run, run_async
+from tidegate._calls import Steps, awaitable, blocking, ended, run
+from tidegate._closing import PublishedOnClose
 from tidegate._errors import Error
-from tidegate._unwinding import exception_ending_a_block
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
-
-_logger = logging.getLogger("tidegate")
 
 # Smaller writes are gathered, since each call to the library passes between two threads.
 _GATHER = 256 << 10
 
 
-class Writer(io.BufferedIOBase):
+class Writer(PublishedOnClose):
     """A new object, from `Store.open_writer`. For one thread or task at a time.
 
-    Only `close` publishes it. An exception in its `with` block or a wrapper's, a failed write,
-    `abort`, dropping it and the end of the process all leave an old object as it was.
+    Only `close` and `publish` publish it. A close while a newer exception is being handled, a
+    failed write, `abort`, dropping it and the end of the process all leave an old object as it was.
     """
 
     mode = "wb"
@@ -40,8 +33,7 @@ class Writer(io.BufferedIOBase):
         self._position = 0
         self._broken = False
         self._revision: str | None = None
-        self._in_block = False
-        self._handled_before = sys.exception()
+        super().__init__(key)
 
     @property
     def revision(self) -> str | None:
@@ -54,9 +46,6 @@ class Writer(io.BufferedIOBase):
 
     def __repr__(self) -> str:
         return f"<tidegate.Writer {self._key!r}>"
-
-    def writable(self) -> bool:
-        return True
 
     def tell(self) -> int:
         return self._position
@@ -80,12 +69,8 @@ class Writer(io.BufferedIOBase):
 
     write_async = awaitable(_write)
 
-    def _close(self) -> Steps[None]:
-        """Publishes the object. If that fails, the upload is aborted."""
-        if self._upload is None:
-            return
-        if self._process is not _process.current:
-            self._upload = None
+    def _publish(self) -> Steps[None]:
+        if self._revision is not None:
             return
         try:
             upload = self._usable()
@@ -94,15 +79,11 @@ class Writer(io.BufferedIOBase):
         finally:
             self._upload = None
 
-    def close(self) -> None:
-        """Publishes the object. If that fails, the upload is aborted."""
-        if not self._in_block:
-            run(self._leave(exception_ending_a_block(self._key, self._handled_before)))
-        # Otherwise only the end of this file's own block shows if the exception is caught in time.
-        elif sys.exception() is self._handled_before:
-            run(self._close())
-
-    close_async = awaitable(_close)
+    def _end(self, exception: BaseException | None) -> Steps[None]:
+        # A forked child leaves the `with` blocks of its parent too.
+        if self._process is not _process.current:
+            self._upload = None
+        return super()._end(exception)
 
     def _abort(self) -> Steps[None]:
         """Closes the file without publishing it, and removes its parts from the store."""
@@ -114,54 +95,10 @@ class Writer(io.BufferedIOBase):
     abort = blocking(_abort)
     abort_async = awaitable(_abort)
 
-    def __enter__(self) -> Self:
-        self._in_block, self._handled_before = True, sys.exception()
-        return self
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        exception: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        run(self._leave(exception))
-
-    async def __aenter__(self) -> Self:
-        return self.__enter__()
-
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        exception: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        await run_async(self._leave(exception))
-
-    def _leave(self, exception: BaseException | None) -> Steps[None]:
-        self._in_block, self._handled_before = False, None
-        if exception is None:
-            yield from self._close()
-        elif isinstance(exception, Exception):
-            with contextlib.suppress(Error):
-                yield from self._abort()
-        else:
-            # An interrupt or a cancellation does not wait for the store.
-            self._drop()
-
-    def _drop(self) -> None:
+    def _drop(self) -> bool:
         """The library aborts the upload in the background."""
         self._upload = None
-
-    def __del__(self) -> None:
-        self._dealloc_warn(self)
-
-    def _dealloc_warn(self, wrapper: object) -> None:
-        """A wrapper from `io` calls this when it is dropped, and then `close`."""
-        if self._in_block or self._upload is None:
-            return
-        self._drop()
-        if self._process is _process.current:
-            _logger.warning("%r is not published: it was dropped without being closed", self._key)
+        return self._process is _process.current
 
     def _usable(self) -> _native.Writer:
         if self._upload is None:

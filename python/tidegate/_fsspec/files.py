@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
-import sys
+import shutil
 import threading
 from types import TracebackType
-from typing import IO, TYPE_CHECKING, Any, Self
+from typing import IO, TYPE_CHECKING, Any, Self, cast
 
 from fsspec.spec import AbstractBufferedFile, AbstractFileSystem
+from fsspec.transaction import Transaction
 
-from tidegate._errors import InvalidArgumentError
+from tidegate._calls import Steps, run
+from tidegate._closing import PublishedOnClose
+from tidegate._errors import Error, InvalidArgumentError, NotFoundError, UnsupportedError
 from tidegate._reader import Reader
-from tidegate._unwinding import exception_ending_a_block
+from tidegate._store import Store
 from tidegate._writer import Writer
 
 if TYPE_CHECKING:
@@ -42,6 +46,7 @@ class ReadFile(AbstractBufferedFile):  # type: ignore[misc]
             cache_type=cache_type or "none",
             cache_options=cache_options,
             size=reader.info.size,
+            if_unchanged=reader.info.revision or None,  # For a pickle, which opens it again.
         )
 
     def _fetch_range(self, start: int, end: int) -> bytes:
@@ -57,12 +62,51 @@ class ReadFile(AbstractBufferedFile):  # type: ignore[misc]
         return line
 
     def close(self) -> None:
+        super().close()  # First, since a cache may still be fetching.
         self._reader.close()
-        super().close()
 
 
-class WriteFile(io.BufferedIOBase):
-    """A new object, which `close` publishes, or in a transaction `commit`."""
+def open_to_append(store: Store, key: str, options: dict[str, Any]) -> Writer:
+    """A writer that has the object's bytes already, and fails if another writer comes first.
+
+    `options` are those of `open_writer`. What they do not give stays as the object has it.
+    """
+    revision, timeout = options.get("if_unchanged"), options.get("timeout")
+    if options.get("if_absent"):
+        return store.open_writer(key, **options)
+    try:
+        old = store.open_reader(key, if_unchanged=revision, timeout=timeout)
+    except NotFoundError:
+        options = options | {"if_absent": revision is None}
+        return store.open_writer(key, **options)
+    with old:
+        info = old.info
+        if not info.revision:
+            raise UnsupportedError(
+                f"append to {key}: the store gives no ETag, so another writer's bytes could be lost"
+            )
+        kept: dict[str, Any] = {
+            "content_type": info.content_type,
+            "metadata": info.metadata,
+            "storage_class": info.storage_class,
+        }
+        if info.has_tags and "tags" not in options:
+            kept["tags"] = store.get_tags(key, timeout=timeout)
+        merged = {
+            "if_unchanged": info.revision,
+            "content_headers": info.content_headers | options.get("content_headers", {}),
+        }
+        writer = store.open_writer(key, **kept | options | merged)
+        try:
+            shutil.copyfileobj(old, writer, 1 << 20)
+        except BaseException:
+            writer._drop()
+            raise
+    return writer
+
+
+class WriteFile(PublishedOnClose):
+    """A new object. In a transaction, closing only readies it for `commit`."""
 
     def __init__(
         self, fs: AbstractFileSystem, path: str, mode: str, writer: Writer, autocommit: bool
@@ -72,83 +116,81 @@ class WriteFile(io.BufferedIOBase):
         self.mode = mode
         self._writer = writer
         self._autocommit = autocommit
-        self._closed = False
-        self._handled_before = sys.exception()
+        self._ready = False
+        super().__init__(path)
 
     def __repr__(self) -> str:
         return f"<tidegate file {self.path!r}>"
 
     @property
     def closed(self) -> bool:
-        return self._closed
-
-    def writable(self) -> bool:
-        return True
+        return self._ready or self._writer.closed
 
     def tell(self) -> int:
         return self._writer.tell()
 
     def write(self, data: Buffer, /) -> int:
-        if self._closed:
+        if self._ready:
             raise ValueError("I/O operation on closed file")
         return self._writer.write(data)
 
-    def close(self) -> None:
-        if self._closed:
-            return
-        self._closed = True
-        exception = exception_ending_a_block(self.path, self._handled_before)
-        self._handled_before = None
-        if exception is not None:
-            self._writer.__exit__(type(exception), exception, None)
-        elif self._autocommit:
-            self.commit()
+    def _publish(self) -> Steps[None]:
+        if self._writer.closed:
+            yield from self._writer._publish()  # Raises unless it is published already.
+        self._ready = True
+        if self._autocommit:
+            yield from self._writer._end(None)
 
-    def commit(self) -> None:
-        if not self._closed:
-            # A wrapper may still hold bytes of it.
+    def _abort(self) -> Steps[None]:
+        return self._writer._abort()
+
+    def _drop(self) -> bool:
+        return self._writer._drop()
+
+    def check_closed(self) -> None:
+        """A wrapper may still hold bytes of a file that is open."""
+        if not self.closed:
             self.discard()
             raise InvalidArgumentError(f"{self.path} is not published: it was never closed")
-        self._writer.__exit__(None, None, None)
+
+    def commit(self) -> None:
+        self.check_closed()
+        run(self._writer._end(None))
 
     def discard(self) -> None:
-        self._closed = True
         self._writer.abort()
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        exception: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        if exception is not None:
-            self._closed = True
-            self._writer.__exit__(kind, exception, traceback)
-        self.close()
 
-    def __del__(self) -> None:
-        self._dealloc_warn(self)
+class WholeFilesTransaction(Transaction):  # type: ignore[misc]
+    """Publishes none of its files if one is still open, and always ends."""
 
-    def _dealloc_warn(self, wrapper: object) -> None:
-        """A wrapper from `io` calls this when it is dropped, and then `close`."""
-        if not self._closed:
-            self._closed = True
-            self._writer._dealloc_warn(wrapper)
+    def complete(self, commit: bool = True) -> None:
+        files = [*self.files]
+        self.files.clear()
+        try:
+            if commit:
+                for file in files:
+                    file.check_closed()
+                while files:
+                    files.pop(0).commit()
+        finally:
+            super().complete(commit=False)
+            for file in files:
+                with contextlib.suppress(Error):
+                    file.discard()
 
 
-class CompressedFile(io.BufferedIOBase):
+class CompressedFile(PublishedOnClose):
     """A compressor that closes its file. Those of fsspec leave that to the garbage collector."""
 
     def __init__(self, file: WriteFile, compressor: IO[bytes]) -> None:
         self._file = file
         self._compressor = compressor
+        super().__init__(file.path)
 
     @property
     def closed(self) -> bool:
         return self._file.closed
-
-    def writable(self) -> bool:
-        return True
 
     def tell(self) -> int:
         return self._compressor.tell()
@@ -156,16 +198,58 @@ class CompressedFile(io.BufferedIOBase):
     def write(self, data: Buffer, /) -> int:
         return self._compressor.write(data)
 
-    def close(self) -> None:
+    def _publish(self) -> Steps[None]:
         if not self.closed:
-            with self._file:
+            # Some compressors close their file, and that close must not decide.
+            self._file._ignore_close = True
+            try:
+                self._compressor.close()
+            except BaseException:
+                self._file._drop()
+                raise
+        yield from self._file._publish()
+
+    def _abort(self) -> Steps[None]:
+        try:
+            yield from self._file._abort()
+        finally:
+            self._end_compressor()
+
+    def _drop(self) -> bool:
+        ours = self._file._drop()
+        self._end_compressor()
+        return ours
+
+    def _end_compressor(self) -> None:
+        """Left to the garbage collector, it would complain that its file is closed."""
+        for _ in range(2):  # With zip, the first close fails at the entry and leaves the archive.
+            with contextlib.suppress(Exception):
                 self._compressor.close()
 
-    def __del__(self) -> None:
-        self._dealloc_warn(self)
 
-    def _dealloc_warn(self, wrapper: object) -> None:
-        self._file._dealloc_warn(wrapper)
+class TextFile(io.TextIOWrapper):
+    """Text for a file that is being written."""
+
+    def __init__(self, file: PublishedOnClose, **options: Any) -> None:
+        super().__init__(cast("IO[bytes]", file), **options)
+        self._file = file
+
+    def publish(self) -> None:
+        """Closes the file and publishes it, even while an exception is being handled."""
+        if not self.closed:
+            self.flush()
+        self._file.publish()
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        exception: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if exception is None:
+            self.close()
+        else:
+            self._file.__exit__(kind, exception, traceback)
 
 
 class AsyncReadFile:
@@ -195,6 +279,7 @@ class AsyncWriteFile:
         self.write = writer.write_async
         self.tell = writer.tell
         self.close = writer.close_async
+        self.publish = writer.publish_async
         self._writer = writer
 
     async def __aenter__(self) -> Self:

@@ -6,13 +6,12 @@ import asyncio
 import functools
 import os
 import posixpath
-from collections.abc import AsyncIterator, Callable, Mapping
-from datetime import datetime
+from collections.abc import Iterable, Mapping
 from glob import has_magic
 from typing import Any, TypeAlias
 
 import fsspec
-from fsspec.asyn import AsyncFileSystem, get_loop
+from fsspec.asyn import get_loop
 from fsspec.callbacks import DEFAULT_CALLBACK, Callback
 from fsspec.compression import compr
 from fsspec.core import get_compression
@@ -21,33 +20,42 @@ from tidegate import _store
 from tidegate._errors import (
     AlreadyExistsError,
     InvalidArgumentError,
-    NotFoundError,
-    PermissionDeniedError,
     UnsupportedError,
 )
 from tidegate._fsspec import folders, transfers
 from tidegate._fsspec.blocking import add_blocking_methods, end_with_the_call, run_on
+from tidegate._fsspec.browsing import BrowsingFileSystem
 from tidegate._fsspec.files import (
     AsyncReadFile,
     AsyncWriteFile,
     CompressedFile,
     ReadFile,
+    TextFile,
+    WholeFilesTransaction,
     WriteFile,
+    open_to_append,
 )
-from tidegate._fsspec.folders import Entry
-from tidegate._fsspec.options import as_settings
+from tidegate._fsspec.options import (
+    as_settings,
+    check_choice,
+    read_options,
+    timeout_of,
+    write_options,
+)
 from tidegate._fsspec.paths import REMOTE_SCHEMES, Place, split
+from tidegate._objects import check_same_revision
 
 Paths: TypeAlias = str | list[str]
 
 
-class TidegateFileSystem(AsyncFileSystem):  # type: ignore[misc]
+class TidegateFileSystem(BrowsingFileSystem):
     """Every store under one root, as "s3/bucket/key". The keywords are Tidegate's settings.
 
     The subclass for one scheme, from `register`, has paths such as "bucket/key".
     """
 
     protocol = "tidegate"
+    transaction_type = WholeFilesTransaction
     _scheme = ""
 
     def __init__(
@@ -85,107 +93,64 @@ class TidegateFileSystem(AsyncFileSystem):  # type: ignore[misc]
     def _on_disk(self, path: str) -> Place:
         return Place(self._disk, "", os.path.realpath(path)[1:])
 
-    # Looking. fsspec's own versions take any error, even a throttle, to mean "not there".
-
-    async def _info(self, path: str, **_: Any) -> Entry:
-        end_with_the_call()
-        return await folders.describe(self._place(path))
-
-    async def _isfile(self, path: str) -> bool:
-        store, _, key = self._place(path)
-        try:
-            return bool(key and await store.head_async(key))
-        except FileNotFoundError:
-            return False
-
-    async def _isdir(self, path: str) -> bool:
-        try:
-            return bool((await self._info(path))["type"] == "directory")
-        # `put` asks this first, and has to work with the right to write alone.
-        except (FileNotFoundError, PermissionDeniedError):
-            return False
-
-    async def _ls(self, path: str, detail: bool = False, **_: Any) -> list[Entry] | list[str]:
-        place = self._place(path)
-        found = await folders.below(place, 1)
-        if not found and (own := await folders.describe(place))["type"] == "file":
-            found[own["name"]] = own
-        return [found[name] for name in sorted(found)] if detail else sorted(found)
-
-    async def _find(
-        self,
-        path: str,
-        maxdepth: int | None = None,
-        withdirs: bool = False,
-        detail: bool = False,
-        prefix: str = "",
-        **_: Any,
-    ) -> dict[str, Entry] | list[str]:
-        if maxdepth is not None and maxdepth < 1:
-            raise InvalidArgumentError("maxdepth must be at least 1")
-        place = self._place(path)
-        path = place.path_of(place.key)
-        found = await folders.below(place, maxdepth, prefix)
-        try:
-            found[path] = folders.folder_entry(path) if found else await folders.describe(place)
-        except NotFoundError:
-            found = {}
-        names = sorted(name for name in found if withdirs or found[name]["type"] == "file")
-        return {name: found[name] for name in names} if detail else names
-
-    async def _walk(
-        self, path: str, *args: Any, on_error: str | Callable[[OSError], None] = "", **kwargs: Any
-    ) -> AsyncIterator[Any]:
-        on_error = on_error or _raise_unless_missing
-        async for level in super()._walk(path, *args, on_error=on_error, **kwargs):
-            yield level
-
-    def walk(
-        self, path: str, *args: Any, on_error: str | Callable[[OSError], None] = "", **kwargs: Any
-    ) -> Any:
-        """Before 2026.7, fsspec does not make this from `_walk`."""
-        return super().walk(path, *args, on_error=on_error or _raise_unless_missing, **kwargs)
-
-    def modified(self, path: str) -> datetime:
-        store, _, key = self._place(path)
-        return store.head(key).modified
-
-    async def _expand_path(
-        self, path: Paths, recursive: bool = False, maxdepth: int | None = None, **kwargs: Any
-    ) -> list[str]:
-        """A path that exists as it is written is not a pattern."""
-        literal: list[str] = []
-        others: list[str] = []
-        for one in self._strip_protocol(path if isinstance(path, list) else [path]):
-            is_literal = has_magic(one) and not kwargs and await self._is_literal(one)
-            (literal if is_literal else others).append(one)
-        found: set[str] = set()
-        for one in literal:
-            found.update(await self._find(one, maxdepth, withdirs=True) if recursive else [one])
-        if others or not found:
-            found.update(await super()._expand_path(others, recursive, maxdepth, **kwargs))
-        return sorted(found)
-
-    async def _is_literal(self, path: str) -> bool:
-        try:
-            return bool(await self._exists(path))
-        except InvalidArgumentError:  # The store allows no such key.
-            return False
-
     # Reading.
 
     async def _cat_file(
-        self, path: str, start: int | None = None, end: int | None = None, **_: Any
+        self, path: str, start: int | None = None, end: int | None = None, **kwargs: Any
     ) -> bytes:
         end_with_the_call()
+        options = read_options("cat", kwargs)
         store, _root, key = self._place(path)
-        start, revision = start or 0, None
-        if end is not None and (start < 0 or end < 0):
-            info = await store.head_async(key)
-            start, end, _step = slice(start, end).indices(info.size)
-            revision = info.revision
-        length = None if end is None else max(end - start, 0)
-        return await store.get_async(key, offset=start, length=length, if_unchanged=revision)
+        start = start or 0
+        if end is None or (start >= 0 and end >= 0):
+            length = None if end is None else max(end - start, 0)
+            return await store.get_async(key, offset=start, length=length, **options)
+        info = await store.head_async(key, timeout=options.get("timeout"))
+        start, end, _step = slice(start, end).indices(info.size)
+        options.setdefault("if_unchanged", info.revision or None)
+        data, found = await store.get_with_info_async(
+            key, offset=start, length=max(end - start, 0), **options
+        )
+        check_same_revision(info, found)
+        return data
+
+    # These two may return a file's error, so they look at their arguments first.
+
+    async def _cat(
+        self,
+        path: Paths,
+        recursive: bool = False,
+        on_error: str = "raise",
+        batch_size: int | None = None,
+        *,
+        start: int | None = None,
+        end: int | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        check_choice("on_error", on_error, "raise", "omit", "return")
+        options = read_options("cat", kwargs)
+        return await super()._cat(
+            path, recursive, on_error, batch_size, start=start, end=end, **options
+        )
+
+    async def _cat_ranges(
+        self,
+        paths: list[str],
+        starts: Iterable[int | None] | int | None,
+        ends: Iterable[int | None] | int | None,
+        max_gap: int | None = None,
+        batch_size: int | None = None,
+        on_error: str = "return",
+        **kwargs: Any,
+    ) -> list[Any]:
+        """`max_gap` is a hint."""
+        check_choice("on_error", on_error, "raise", "return")
+        options = read_options("cat_ranges", kwargs)
+        got: list[Any] = await super()._cat_ranges(paths, starts, ends, None, batch_size, **options)
+        for piece in got:
+            if on_error == "raise" and isinstance(piece, Exception):
+                raise piece
+        return got
 
     async def _get(self, rpath: Paths, lpath: Paths, *args: Any, **kwargs: Any) -> Any:
         if isinstance(rpath, str) and await self._is_file_like_a_pattern(rpath):
@@ -211,19 +176,39 @@ class TidegateFileSystem(AsyncFileSystem):  # type: ignore[misc]
     # Writing.
 
     async def _pipe_file(
-        self,
-        path: str,
-        value: bytes,
-        mode: str = "overwrite",
-        content_type: str = "",
-        metadata: Mapping[str, str] | None = None,
-        **_: Any,
+        self, path: str, value: bytes, mode: str = "overwrite", **kwargs: Any
     ) -> None:
         end_with_the_call()
+        options = write_options("pipe", kwargs | {"mode": mode})
         store, _root, key = self._place(path)
-        await store.put_async(
-            key, value, if_absent=_creates(mode), content_type=content_type, metadata=metadata
-        )
+        await store.put_async(key, value, **options)
+
+    async def _pipe(
+        self,
+        path: str | Mapping[str, bytes],
+        value: bytes | None = None,
+        batch_size: int | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        if isinstance(path, Mapping) and value is not None:
+            raise InvalidArgumentError("pipe: give a path and a value, or a dict and no value")
+        return await super()._pipe(path, value, batch_size, **kwargs)
+
+    def touch(self, path: str, truncate: bool = True, **kwargs: Any) -> None:
+        if not truncate:
+            if self.exists(path):
+                raise UnsupportedError(f"touch {path}: an object's time cannot be changed")
+            # A file that appears meanwhile is not to be emptied.
+            kwargs.setdefault("if_absent", self._place(path).store.supports("put_if_absent"))
+        self.open(path, "wb", **kwargs).close()
+
+    async def _mkdir(
+        self, path: str, create_parents: bool = True, exist_ok: bool = True, **kwargs: Any
+    ) -> None:
+        """A folder comes with its first key. pathlib passes a mode that asks for nothing."""
+        timeout_of("mkdir", {n: v for n, v in kwargs.items() if (n, v) != ("mode", 0o777)})
+        if not exist_ok and await self._exists(path):
+            raise AlreadyExistsError(f"mkdir {path}: it exists already")
 
     async def _put_file(
         self,
@@ -330,11 +315,14 @@ class TidegateFileSystem(AsyncFileSystem):  # type: ignore[misc]
         **kwargs: Any,
     ) -> Any:
         compression = get_compression(self._strip_protocol(path), compression)
-        # For text, fsspec comes back here with a binary mode.
-        if compression is None or "r" in mode or "b" not in mode:
+        if "r" in mode or ("b" in mode and compression is None):
             return super().open(path, mode, block_size, cache_options, compression, **kwargs)
-        file = super().open(path, mode, **kwargs)
-        return CompressedFile(file, compr[compression](file, mode=mode[0]))
+        if "b" in mode:
+            file = super().open(path, mode, **kwargs)
+            return CompressedFile(file, compr[compression](file, mode=mode[0]))
+        text = {name: kwargs.pop(name, None) for name in ("encoding", "errors", "newline")}
+        binary = self.open(path, mode.replace("t", "") + "b", compression=compression, **kwargs)
+        return TextFile(binary, **text)
 
     def _open(
         self,
@@ -344,49 +332,42 @@ class TidegateFileSystem(AsyncFileSystem):  # type: ignore[misc]
         autocommit: bool = True,
         cache_options: dict[str, Any] | None = None,
         cache_type: str | None = None,
-        content_type: str = "",
-        metadata: Mapping[str, str] | None = None,
-        **_: Any,
+        **kwargs: Any,
     ) -> ReadFile | WriteFile:
         store, _root, key = self._place(path)
         if mode == "rb":
-            reader = store.open_reader(key)
+            reader = store.open_reader(key, **read_options("open for reading", kwargs))
             return ReadFile(self, path, reader, block_size, cache_type, cache_options)
         if mode not in ("wb", "xb", "ab"):
             raise UnsupportedError(f"open {path}: the mode must be r, w, x or a, not {mode!r}")
+        options = _writer_options(mode, kwargs)
         if mode == "xb" and self.isfile(path):
             raise AlreadyExistsError(f"open {path}: it exists already")
-        if mode == "ab" and self.isfile(path):
-            writer = transfers.open_to_append(store, key, content_type, metadata)
+        if mode == "ab":
+            writer = open_to_append(store, key, options)
         else:
-            writer = store.open_writer(
-                key, if_absent=mode != "wb", content_type=content_type, metadata=metadata
-            )
+            writer = store.open_writer(key, **options)
         return WriteFile(self, path, mode, writer, autocommit)
 
     async def open_async(
-        self,
-        path: str,
-        mode: str = "rb",
-        content_type: str = "",
-        metadata: Mapping[str, str] | None = None,
-        compression: str | None = None,
-        **_: Any,
+        self, path: str, mode: str = "rb", *, compression: str | None = None, **kwargs: Any
     ) -> AsyncReadFile | AsyncWriteFile:
         store, _root, key = self._place(path)
         if mode not in ("rb", "wb", "xb") or compression:
             raise UnsupportedError(f"open_async {path}: give rb, wb or xb, and no compression")
         if mode == "rb":
-            return AsyncReadFile(await store.open_reader_async(key))
-        writer = store.open_writer(
-            key, if_absent=mode == "xb", content_type=content_type, metadata=metadata
-        )
-        return AsyncWriteFile(writer)
+            options = read_options("open for reading", kwargs)
+            return AsyncReadFile(await store.open_reader_async(key, **options))
+        return AsyncWriteFile(store.open_writer(key, **_writer_options(mode, kwargs)))
 
 
-def _raise_unless_missing(error: OSError) -> None:
-    if not isinstance(error, NotFoundError):
-        raise error
+def _writer_options(mode: str, given: dict[str, Any]) -> dict[str, Any]:
+    options = write_options("open", given | {"mode": "create" if mode == "xb" else "overwrite"})
+    return (
+        options | {"expected_size": given["size"]}
+        if mode != "ab" and given.get("size")
+        else options
+    )
 
 
 def _creates(mode: str) -> bool:

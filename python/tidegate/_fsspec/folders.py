@@ -56,7 +56,12 @@ async def describe(place: Place) -> Entry:
         if await is_folder(place):
             return folder_entry(path)
         raise
-    return file_entry(path, info) | {"content_type": info.content_type, "metadata": info.metadata}
+    return file_entry(path, info) | {
+        "content_type": info.content_type,
+        "metadata": info.metadata,
+        "content_headers": info.content_headers,
+        "storage_class": info.storage_class,
+    }
 
 
 async def below(place: Place, depth: int | None, stem: str = "") -> dict[str, Entry]:

@@ -1,17 +1,169 @@
-"""From the `storage_options` that people have for fsspec and s3fs to Tidegate's settings."""
+"""From the arguments that people have for fsspec and s3fs to Tidegate's.
 
-from collections.abc import Mapping
+Each is honoured or refused by name. None stands for an argument that is not given.
+"""
+
+import email.utils
+import urllib.parse
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
 from typing import Any
+
+from tidegate._errors import InvalidArgumentError
 
 # Any filesystem may be given these. This one keeps no listings.
 _CACHE_OPTIONS = ("use_listings_cache", "listings_expiry_time", "max_paths")
-_S3FS_NAMES = {"key": "access_key_id", "secret": "secret_access_key", "region_name": "region"}
+_S3FS_SETTINGS = {
+    "key": "access_key_id",
+    "secret": "secret_access_key",
+    "region_name": "region",
+    "anon": "skip_signature",
+}
+
+# They tune another filesystem's caches and requests, and cannot change a result.
+_HINTS = frozenset(
+    {
+        "batch_size",
+        "block_size",
+        "cache_options",
+        "cache_type",
+        "chunksize",
+        "fill_cache",
+        "max_concurrency",
+        "max_gap",
+        "refresh",
+        "size",
+    }
+)
+# Switches of s3fs that ask for nothing while they are off.
+_OFF_BY_DEFAULT = frozenset({"acl", "requester_pays", "version_aware", "versions"})
+
+_READ_OPTIONS = ("if_unchanged", "timeout")
+_WRITE_OPTIONS = (
+    "if_absent",
+    "if_unchanged",
+    "content_type",
+    "metadata",
+    "content_headers",
+    "tags",
+    "storage_class",
+    "timeout",
+)
+_S3FS_OPTIONS = {
+    "ContentType": "content_type",
+    "IfMatch": "if_unchanged",
+    "Metadata": "metadata",
+    "StorageClass": "storage_class",
+}
+_S3FS_HEADERS = {
+    "CacheControl": "cache-control",
+    "ContentDisposition": "content-disposition",
+    "ContentEncoding": "content-encoding",
+    "ContentLanguage": "content-language",
+    "Expires": "expires",
+    "WebsiteRedirectLocation": "x-amz-website-redirect-location",
+}
 
 
 def as_settings(options: Mapping[str, Any]) -> dict[str, Any]:
-    given = {name: value for name, value in options.items() if value is not None}
-    given = {**given.pop("client_kwargs", {}), **given}
-    # pandas adds this by itself, for a second try after a PermissionError.
-    if given.pop("anon", False):
-        given["skip_signature"] = True
-    return {_S3FS_NAMES.get(n, n): value for n, value in given.items() if n not in _CACHE_OPTIONS}
+    """The library refuses a setting that it does not know."""
+    settings: dict[str, Any] = {}
+    for name, value in _flattened(options, "client_kwargs"):
+        if name not in _CACHE_OPTIONS and (name, value) != ("anon", False):
+            _set_once(settings, _S3FS_SETTINGS.get(name, name), value)
+    return settings
+
+
+def write_options(verb: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords for `Store.put` or `Store.open_writer`; only those that `given` sets.
+
+    It takes their own names, those of s3fs, and the `mode` of fsspec's `pipe` and `put`.
+    """
+    options: dict[str, Any] = {}
+    headers: dict[str, Any] = {}
+    for name, value in _meant(given):
+        if name == "mode":
+            check_choice("mode", value, "create", "overwrite")
+            if value == "create":
+                _set_once(options, "if_absent", True)
+        elif name == "IfNoneMatch" and value == "*":
+            _set_once(options, "if_absent", True)
+        elif name == "Tagging":
+            _set_once(options, "tags", _parse_tags(value))
+        elif name in _S3FS_HEADERS:
+            _set_once(headers, _S3FS_HEADERS[name], _as_header(value))
+        elif name == "content_headers":
+            for header, text in dict(value).items():
+                _set_once(headers, str(header).lower(), text)
+        elif (own := _S3FS_OPTIONS.get(name, name)) not in _WRITE_OPTIONS:
+            raise _refusal(verb, name, _WRITE_OPTIONS)
+        elif (own, value) != ("content_type", ""):
+            _set_once(options, own, value)
+    return options | {"content_headers": headers} if headers else options
+
+
+def read_options(verb: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords for `Store.get` or `Store.open_reader`."""
+    return _only(verb, given, _READ_OPTIONS)
+
+
+def timeout_of(verb: str, given: Mapping[str, Any]) -> float | None:
+    """For a verb that has no other option. As in fsspec, 0 is no limit."""
+    return _only(verb, given, ("timeout",)).get("timeout") or None
+
+
+def check_choice(name: str, value: str, *choices: str) -> None:
+    if value not in choices:
+        raise InvalidArgumentError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def _only(verb: str, given: Mapping[str, Any], known: tuple[str, ...]) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    for name, value in _meant(given):
+        if (own := _S3FS_OPTIONS.get(name, name)) not in known:
+            raise _refusal(verb, name, known)
+        _set_once(options, own, value)
+    return options
+
+
+def _flattened(given: Mapping[str, Any], group: str) -> Iterator[tuple[str, Any]]:
+    for name, value in given.items():
+        if name == group and isinstance(value, Mapping):
+            yield from _flattened(value, group)
+        elif value is not None:
+            yield name, value
+
+
+def _meant(given: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for name, value in _flattened(given, "s3_additional_kwargs"):
+        if name not in _HINTS and (value or name not in _OFF_BY_DEFAULT):
+            yield name, value
+
+
+def _set_once(options: dict[str, Any], name: str, value: object) -> None:
+    if options.setdefault(name, value) != value:
+        raise InvalidArgumentError(f"{name} is given under two names, with different values")
+
+
+def _refusal(verb: str, name: str, known: tuple[str, ...]) -> InvalidArgumentError:
+    """Without the value, which may be an encryption key."""
+    return InvalidArgumentError(
+        f"{verb}: cannot honour the argument {name}; the options are {', '.join(known)}"
+    )
+
+
+def _as_header(value: object) -> object:
+    if not isinstance(value, datetime):
+        return value
+    # As in boto3, a time with no zone is in UTC.
+    time = value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+    return email.utils.format_datetime(time, usegmt=True)
+
+
+def _parse_tags(text: object) -> dict[str, str]:
+    if not isinstance(text, str):
+        raise TypeError(f"Tagging must be a str such as 'a=1&b=2', not {type(text).__name__}")
+    pairs = urllib.parse.parse_qsl(text, keep_blank_values=True, errors="strict")
+    if len(dict(pairs)) < len(pairs):
+        raise InvalidArgumentError("Tagging gives a tag twice")
+    return dict(pairs)

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import shutil
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 from fsspec.callbacks import DEFAULT_CALLBACK, Callback
 
-from tidegate._calls import run, run_async
+from tidegate._calls import run_async
 from tidegate._errors import NotFoundError
 from tidegate._fsspec.folders import is_folder
 from tidegate._fsspec.paths import Place
 from tidegate._store import Store, open_checked
-from tidegate._writer import Writer
 
 _PIECE = 1 << 20
 
@@ -66,18 +64,3 @@ async def delete(places: Iterable[Place]) -> None:
             keys[place.store].append(place.key)
     for store, batch in keys.items():
         await store.delete_many_async(batch)
-
-
-def open_to_append(
-    store: Store, key: str, content_type: str, metadata: Mapping[str, str] | None
-) -> Writer:
-    """A writer that has the object's bytes already, and fails if another writer comes first."""
-    with run(open_checked(store, key)) as old:
-        writer = store.open_writer(
-            key,
-            if_unchanged=old.info.revision,
-            content_type=content_type or old.info.content_type,
-            metadata=old.info.metadata if metadata is None else metadata,
-        )
-        shutil.copyfileobj(old, writer, _PIECE)
-    return writer
