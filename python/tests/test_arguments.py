@@ -171,6 +171,25 @@ def test_a_pickled_file_keeps_its_revision(fs, top, store):
         pickle.loads(pickled)
 
 
+def test_cat_takes_recursive(fs, top, store):
+    store.put("d/e/b", b"b")
+    assert fs.cat(top, recursive=True) == {f"{top}/a": b"old", f"{top}/d/e/b": b"b"}
+    assert fs.cat(f"{top}/a", recursive=True) == b"old"
+    assert fs.cat([f"{top}/d", f"{top}/no"], True, "omit") == {f"{top}/d/e/b": b"b"}
+    with pytest.raises(FileNotFoundError):
+        fs.cat(f"{top}/no", recursive=True)
+
+
+@pytest.mark.parametrize("verb", ["mkdir", "makedirs", "mkdirs"])
+def test_making_a_folder_takes_exist_ok(fs, top, store, verb):
+    store.put("d/b", b"")
+    make = getattr(fs, verb)
+    make(f"{top}/d")
+    make(f"{top}/new", exist_ok=False)
+    with pytest.raises(FileExistsError):
+        make(f"{top}/d", exist_ok=False)
+
+
 def test_walk_takes_its_options_at_every_level(fs, top, store):
     for key in ("d/e/b", "f/c"):
         store.put(key, b"")

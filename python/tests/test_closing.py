@@ -338,3 +338,13 @@ def test_a_transaction_with_an_open_file_publishes_none(fs, path, store):
     assert store.get("a") == b"old" and still_open.closed
     fs.write_text(path, "later")
     assert store.get("a") == b"later"
+
+
+def test_pipe_waits_for_its_transaction(fs, path, store):
+    with pytest.raises(KeyError), fs.transaction:
+        fs.pipe(path, b"new")
+        fail()
+    with fs.transaction:
+        fs.pipe(path, b"new")
+        assert store.get("a") == b"old"
+    assert store.get("a") == b"new"

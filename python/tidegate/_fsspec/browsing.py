@@ -175,6 +175,14 @@ class BrowsingFileSystem(AsyncFileSystem):  # type: ignore[misc]
             raise NotFoundError(f"nothing is at {path}")
         return sorted(found)
 
+    async def _files_at(self, path: str | list[str]) -> list[str]:
+        """The files that `path` names or matches, and those in such folders."""
+        found: dict[str, Entry] = {}
+        for one in await self._expand_path(path):
+            # A missing name stays, for the caller's `on_error`.
+            found |= await self._entries(one, None) or {one: {"type": "file"}}
+        return sorted(name for name in found if found[name]["type"] == "file")
+
     async def _is_literal(self, path: str) -> bool:
         return await patterns.exists_as_written(self, path)
 

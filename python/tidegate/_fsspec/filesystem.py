@@ -129,8 +129,12 @@ class TidegateFileSystem(BrowsingFileSystem):
     ) -> Any:
         check_choice("on_error", on_error, "raise", "omit", "return")
         options = read_options("cat", kwargs)
+        if recursive:  # fsspec would try to read the folders too.
+            files = await self._files_at(path)
+            if isinstance(path, list) or files != [self._strip_protocol(path)]:
+                path = files
         return await super()._cat(
-            path, recursive, on_error, batch_size, start=start, end=end, **options
+            path, False, on_error, batch_size, start=start, end=end, **options
         )
 
     async def _cat_ranges(
@@ -181,7 +185,14 @@ class TidegateFileSystem(BrowsingFileSystem):
         end_with_the_call()
         options = write_options("pipe", kwargs | {"mode": mode})
         store, _root, key = self._place(path)
-        await store.put_async(key, value, **options)
+        if not self._intrans:
+            await store.put_async(key, value, **options)
+            return
+        writer = store.open_writer(key, **options)
+        file = WriteFile(self, path, "wb", writer, autocommit=False)
+        self.transaction.files.append(file)
+        await writer.write_async(value)
+        await file.publish_async()
 
     async def _pipe(
         self,
@@ -209,6 +220,12 @@ class TidegateFileSystem(BrowsingFileSystem):
         timeout_of("mkdir", {n: v for n, v in kwargs.items() if (n, v) != ("mode", 0o777)})
         if not exist_ok and await self._exists(path):
             raise AlreadyExistsError(f"mkdir {path}: it exists already")
+
+    async def _makedirs(self, path: str, exist_ok: bool = True) -> None:
+        await self._mkdir(path, exist_ok=exist_ok)
+
+    def mkdirs(self, path: str, exist_ok: bool = True) -> None:
+        self.makedirs(path, exist_ok)
 
     async def _put_file(
         self,
