@@ -86,6 +86,12 @@ Rejection CheckSas(const Call& call, const AzureOptions& options, WallTime now) 
   if (internal::ParseIsoTime(field("se")).value_or(now) <= now) {
     return Fail("AuthenticationFailed", "Signature not valid in the specified time frame");
   }
+  const bool with_tags = !call.Header("x-ms-tags").empty() || field("comp") == "tags";
+  if (with_tags && field("sp").find('t') == std::string_view::npos) {
+    return Fail("AuthorizationPermissionMismatch");
+  }
+  // Any SAS may ask about the account.
+  if (field("restype") == "account") return std::nullopt;
   if (field("sp").find(PermissionFor(call.op)) != std::string_view::npos) return std::nullopt;
   return Fail("AuthorizationPermissionMismatch");
 }

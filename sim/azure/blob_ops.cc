@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <pugixml.hpp>
+#include <sstream>
 
 #include "base/text.h"
 #include "sim/azure/handlers.h"
@@ -13,6 +14,7 @@ using internal::Span;
 constexpr std::string_view kMetaPrefix = "x-ms-meta-";
 constexpr std::size_t kMaxMetadataBytes = 8192;
 constexpr std::size_t kMaxBlocks = 50000;
+constexpr std::size_t kMaxSyncCopy = std::size_t{256} << 20U;
 
 bool Names(std::string_view field, const StoredObject* object) {
   if (object == nullptr || field.empty()) return false;
@@ -53,6 +55,31 @@ Rejection ReadMetadata(const Call& call, Attributes& attributes) {
   return bytes > kMaxMetadataBytes ? Rejection(Fail("MetadataTooLarge")) : std::nullopt;
 }
 
+Rejection ReadTagsAndTier(const Context& context, Attributes& attributes) {
+  const std::string_view tier = context.call.Header("x-ms-access-tier");
+  if (!tier.empty() && tier != "Hot" && tier != "Cool" && tier != "Cold" && tier != "Archive") {
+    return Fail("InvalidHeaderValue");
+  }
+  attributes.storage_class = tier;
+  attributes.tags.clear();
+  const std::string_view tags = context.call.Header("x-ms-tags");
+  if (tags.empty()) return std::nullopt;
+  if (context.options.hierarchical) {
+    return Fail("FeatureNotYetSupportedForHierarchicalNamespaceAccounts");
+  }
+  for (const std::string_view field : internal::Split(tags, '&')) {
+    const auto halves = internal::Split(field, '=');
+    const std::string name = codec::Unescape(halves.front()).value_or("");
+    const std::string value = codec::Unescape(halves.back()).value_or("");
+    const std::string both = name + value;
+    const bool allowed =
+        codec::Escape(both, " +/:=") == both && both.find('~') == std::string::npos;
+    if (halves.size() != 2 || name.empty() || !allowed) return Fail("InvalidTag");
+    attributes.tags[name] = value;
+  }
+  return attributes.tags.size() > 10 ? Rejection(Fail("InvalidTag")) : std::nullopt;
+}
+
 Rejection CheckWrite(const Context& context) {
   const Call& call = context.call;
   const StoredObject* current = context.bucket().Find(call.key);
@@ -91,6 +118,16 @@ Answer Publish(const Context& context, Bytes data, Attributes attributes) {
 Rejection ReadNewBlob(const Context& context, Attributes& attributes) {
   attributes.content_type = context.call.Header("x-ms-blob-content-type");
   attributes.content_encoding = context.call.Header("x-ms-blob-content-encoding");
+  for (const std::string name : {"cache-control", "content-disposition", "content-language"}) {
+    const std::string_view value = context.call.Header("x-ms-blob-" + name);
+    if (!value.empty()) attributes.headers[name] = value;
+  }
+  // The MD5 of a blob in blocks is kept as it is stated, unchecked.
+  const std::string md5 = context.call.op == Op::kPut
+                              ? codec::ToBase64(codec::Md5(context.call.request.body.view()))
+                              : std::string(context.call.Header("x-ms-blob-content-md5"));
+  if (!md5.empty()) attributes.checksums["md5"] = md5;
+  if (auto rejection = ReadTagsAndTier(context, attributes)) return rejection;
   if (auto rejection = CheckDigest(context.call)) return rejection;
   if (auto rejection = ReadMetadata(context.call, attributes)) return rejection;
   return CheckWrite(context);
@@ -102,9 +139,10 @@ Rejection FindSource(const Context& context, const StoredObject*& source) {
     return ErrorAnswer({status, "CannotVerifyCopySource", "The copy's source cannot be read."});
   };
   const Call fetch = ReadCopySource(context);
-  const bool of_block = context.call.op == Op::kCopyPart;
-  if (of_block && !context.options.fetches_blocks) return unreadable(403);
-  if (of_block || context.call.Query("sig")) {
+  const bool at_once = context.call.Header("x-ms-requires-sync") == "true";
+  const bool from_url = at_once || context.call.op == Op::kCopyPart;
+  if (from_url && !context.options.fetches_blocks) return unreadable(403);
+  if (from_url || context.call.Query("sig")) {
     if (const auto refusal = CheckAccess(fetch, context.options, context.now)) {
       return unreadable(refusal->status);
     }
@@ -112,6 +150,9 @@ Rejection FindSource(const Context& context, const StoredObject*& source) {
   const auto bucket = context.buckets.find(fetch.bucket);
   source = bucket == context.buckets.end() ? nullptr : bucket->second.Find(fetch.key);
   if (source == nullptr) return unreadable(404);
+  if (at_once && (source->data.size() > kMaxSyncCopy || BlobTypeOf(*source) != "BlockBlob")) {
+    return unreadable(409);
+  }
   const std::string_view if_match = context.call.Header("x-ms-source-if-match");
   if (!if_match.empty() && !Names(if_match, source)) return Fail("SourceConditionNotMet");
   return std::nullopt;
@@ -123,7 +164,7 @@ void DescribeCopy(const BlobState* state, Headers& headers) {
   headers.Set("x-ms-copy-status", state->pending_copy ? "pending" : "success");
 }
 
-Headers DescribeBlob(const Context& context, const StoredObject& object) {
+Headers DescribeBlob(const Context& context, const StoredObject& object, bool ranged) {
   const Attributes& attributes = object.attributes;
   Headers headers = {{"etag", object.etag},
                      {"last-modified", codec::HttpDate(object.modified)},
@@ -135,6 +176,19 @@ Headers DescribeBlob(const Context& context, const StoredObject& object) {
   }
   for (const auto& [name, value] : attributes.metadata) {
     headers.Set(std::string(kMetaPrefix) + name, value);
+  }
+  for (const auto& [name, value] : attributes.headers) headers.Set(name, value);
+  if (attributes.checksums.contains("md5")) {
+    headers.Set(ranged ? "x-ms-blob-content-md5" : "content-md5", attributes.checksums.at("md5"));
+  }
+  if (!attributes.tags.empty()) {
+    headers.Set("x-ms-tag-count", std::to_string(attributes.tags.size()));
+  }
+  // A download does not state the tier.
+  if (context.call.op == Op::kHead) {
+    const std::string& tier = attributes.storage_class;
+    headers.Set("x-ms-access-tier", tier.empty() ? "Hot" : tier);
+    if (tier.empty()) headers.Set("x-ms-access-tier-inferred", "true");
   }
   if (context.options.hierarchical && context.call.op == Op::kHead) {
     headers.Set("x-ms-resource-type", IsDirectory(object) ? "directory" : "file");
@@ -149,6 +203,27 @@ bool IsDirectory(const StoredObject& object) {
   return object.attributes.metadata.contains("hdi_isfolder");
 }
 
+std::string BlobTypeOf(const StoredObject& object) {
+  const auto found = object.attributes.headers.find("x-ms-blob-type");
+  return found == object.attributes.headers.end() ? "BlockBlob" : found->second;
+}
+
+Answer GetTags(const Context& context) {
+  if (context.options.hierarchical) return Fail("InvalidQueryParameterValue");
+  const StoredObject* object = context.bucket().Find(context.call.key);
+  if (object == nullptr) return Fail("BlobNotFound");
+  pugi::xml_document document;
+  pugi::xml_node set = document.append_child("Tags").append_child("TagSet");
+  for (const auto& [name, value] : object->attributes.tags) {
+    pugi::xml_node tag = set.append_child("Tag");
+    tag.append_child("Key").text() = name.c_str();
+    tag.append_child("Value").text() = value.c_str();
+  }
+  std::ostringstream body;
+  document.save(body, "", pugi::format_raw);
+  return {200, {{"content-type", "application/xml"}}, body.str()};
+}
+
 Answer GetBlob(const Context& context) {
   const Call& call = context.call;
   const StoredObject* object = context.bucket().Find(call.key);
@@ -161,7 +236,9 @@ Answer GetBlob(const Context& context) {
   const std::uint64_t size = object->data.size();
   auto span =
       ReadRange(call.request.headers.Find("x-ms-range").value_or(call.Header("range")), size);
-  if (!span || call.op == Op::kHead) return {200, DescribeBlob(context, *object), object->data};
+  if (!span || call.op == Op::kHead) {
+    return {200, DescribeBlob(context, *object, /*ranged=*/false), object->data};
+  }
   if (span->size() == 0) return Fail("InvalidRange");
   if (context.Has(Effect::kWrongRange) && size > 1) {
     const std::uint64_t by = std::max<std::uint64_t>(context.interference.fault->bytes, 1);
@@ -169,7 +246,7 @@ Answer GetBlob(const Context& context) {
         span->begin + by < size ? span->begin + by : span->begin - std::min(by, span->begin);
     span = Span{begin, std::min(begin + span->size(), size)};
   }
-  Headers headers = DescribeBlob(context, *object);
+  Headers headers = DescribeBlob(context, *object, /*ranged=*/true);
   headers.Set("content-range", fmt::format("bytes {}-{}/{}", span->begin, span->end - 1, size));
   return {206, std::move(headers), object->data.Slice(span->begin, span->size())};
 }
@@ -243,7 +320,9 @@ Answer CopyBlob(const Context& context) {
   if (auto rejection = CheckWrite(context)) return *rejection;
   StoredObject copy = *source;
   if (!given.metadata.empty()) copy.attributes.metadata = given.metadata;
-  const bool pending = context.options.copy_time > Duration::zero();
+  if (auto rejection = ReadTagsAndTier(context, copy.attributes)) return *rejection;
+  const bool pending = context.options.copy_time > Duration::zero() &&
+                       context.call.Header("x-ms-requires-sync") != "true";
   Answer answer = Publish(context, pending ? Bytes() : copy.data, copy.attributes);
   BlobState& state = context.state();
   state.copy_id = fmt::format("copy-{}", context.serial);

@@ -59,7 +59,13 @@ void AddEntry(const Context& context, pugi::xml_node blobs, const PageEntry& ent
   AddText(properties, "Last-Modified", codec::HttpDate(object.modified));
   AddText(properties, "Etag", object.etag.substr(1, object.etag.size() - 2));
   AddText(properties, "Content-Length", std::to_string(object.data.size()));
-  AddText(properties, "BlobType", "BlockBlob");
+  AddText(properties, "BlobType", BlobTypeOf(object));
+  const Attributes& attributes = object.attributes;
+  AddText(properties, "Content-MD5",
+          attributes.checksums.contains("md5") ? attributes.checksums.at("md5") : "");
+  AddText(properties, "AccessTier",
+          attributes.storage_class.empty() ? "Hot" : attributes.storage_class);
+  if (attributes.storage_class.empty()) AddText(properties, "AccessTierInferred", "true");
   if (context.options.hierarchical) {
     AddText(properties, "ResourceType", IsDirectory(object) ? "directory" : "file");
   }

@@ -34,13 +34,16 @@ Answer Dispatch(const Context& context) {
     const bool made = context.buckets.emplace(call.bucket, Bucket{.created = context.now}).second;
     return made ? Answer{201} : Fail("ContainerAlreadyExists");
   }
+  if (call.op == Op::kHeadBucket && call.Query("restype") == "account") {
+    return {200, {{"x-ms-is-hns-enabled", context.options.hierarchical ? "true" : "false"}}};
+  }
   if (!context.buckets.contains(call.bucket)) return Fail("ContainerNotFound");
   if (!IsBlobName(call.key)) return Fail("InvalidUri");
   FinishCopy(context);
   switch (call.op) {
     case Op::kGet:
     case Op::kHead:
-      return GetBlob(context);
+      return call.Query("comp") == "tags" ? GetTags(context) : GetBlob(context);
     case Op::kPut:
       return PutBlob(context);
     case Op::kUploadPart:

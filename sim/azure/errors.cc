@@ -22,6 +22,8 @@ constexpr auto kErrors = std::to_array<ErrorRow>({
     {400, "MissingRequiredHeader", "A mandatory header is not specified."},
     {400, "InvalidMetadata", "A metadata name is not an identifier."},
     {400, "MetadataTooLarge", "The metadata is larger than 8 KiB."},
+    {400, "InvalidHeaderValue", "A header has an invalid value."},
+    {400, "InvalidTag", "The tags are too many, or have a character that is not allowed."},
     {400, "Md5Mismatch", "The body does not match its MD5."},
     {400, "InvalidXmlDocument", "The XML is not valid."},
     {400, "InvalidBlobOrBlock", "The blob or block content is invalid."},

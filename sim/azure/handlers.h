@@ -62,7 +62,10 @@ Rejection CheckAccess(const Call& call, const AzureOptions& options, WallTime no
 
 // blob_ops.cc
 bool IsDirectory(const StoredObject& object);
+// "BlockBlob", unless the object was given another as its header x-ms-blob-type.
+std::string BlobTypeOf(const StoredObject& object);
 Answer GetBlob(const Context& context);
+Answer GetTags(const Context& context);
 Answer PutBlob(const Context& context);
 Answer PutBlock(const Context& context);
 Answer PutBlockList(const Context& context);

@@ -19,9 +19,10 @@ struct AzureOptions {
   std::map<std::string, std::optional<internal::WallTime>> tokens;  // Each with its expiry.
 
   // As in ADLS Gen2: a write makes its directories, which stay, and are stored as empty objects
-  // with hdi_isfolder=true. Listings sort '/' lowest, and batches are refused.
+  // with hdi_isfolder=true. Listings sort '/' lowest, batches and tags are refused, and `a//b` and
+  // `a/b/` are `a/b`.
   bool hierarchical = false;
-  bool fetches_blocks = true;      // Otherwise Put Block From URL meets the account's firewall.
+  bool fetches_blocks = true;      // Otherwise a copy from a URL meets the account's firewall.
   internal::Duration copy_time{};  // How long Copy Blob stays pending.
   std::size_t max_page_keys = 5000;
 };

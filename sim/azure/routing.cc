@@ -17,6 +17,19 @@ std::optional<std::string> DecodePath(std::string_view path) {
   return decoded;
 }
 
+// Azure drops the dots at the end of a segment, and with a hierarchy, empty segments too.
+std::string TidyName(std::string_view name, bool hierarchical) {
+  std::vector<std::string_view> kept;
+  for (const std::string_view segment : internal::Split(name, '/')) {
+    if (segment == ".." && !kept.empty()) kept.pop_back();
+    const std::string_view bare = segment.substr(0, segment.find_last_not_of('.') + 1);
+    if (!bare.empty() || (segment.empty() && !hierarchical)) kept.push_back(bare);
+  }
+  std::string tidy;
+  for (const std::string_view segment : kept) tidy.append("/").append(segment);
+  return tidy.erase(0, 1);
+}
+
 Op ContainerOp(std::string_view method, std::string_view comp) {
   if (method == "GET" && comp == "list") return Op::kList;
   if (method == "POST" && comp == "batch") return Op::kDeleteBatch;
@@ -27,6 +40,7 @@ Op ContainerOp(std::string_view method, std::string_view comp) {
 Op BlobOp(std::string_view method, std::string_view comp, bool copies) {
   if (method == "PUT" && comp == "block") return copies ? Op::kCopyPart : Op::kUploadPart;
   if (method == "PUT" && comp == "blocklist") return Op::kCompleteUpload;
+  if (method == "GET" && comp == "tags") return Op::kHead;
   if (!comp.empty()) return Op::kOther;
   if (method == "PUT") return copies ? Op::kCopy : Op::kPut;
   if (method == "DELETE") return Op::kDelete;
@@ -51,13 +65,15 @@ Call ReadCall(WireRequest request, const AzureOptions& options) {
   if (path.size() < 2) return call;
   const std::size_t slash = path.find('/', 1);
   call.bucket = path.substr(1, slash - 1);
-  if (slash != std::string::npos) call.key = path.substr(slash + 1);
+  if (slash != std::string::npos) call.key = TidyName(path.substr(slash + 1), options.hierarchical);
 
   const std::string_view comp = call.Query("comp").value_or("");
   if (!call.key.empty()) {
     call.op = BlobOp(call.request.method, comp, !call.Header("x-ms-copy-source").empty());
   } else if (call.Query("restype") == "container") {
     call.op = ContainerOp(call.request.method, comp);
+  } else if (call.Query("restype") == "account" && comp == "properties") {
+    call.op = Op::kHeadBucket;
   }
   if (call.op == Op::kList) {
     call.key = call.Query("prefix").value_or("");

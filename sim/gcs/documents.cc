@@ -42,6 +42,11 @@ constexpr auto kUsualErrors = std::to_array<UsualError>({
     {503, "backendError", "ServiceUnavailable", "Backend Error"},
 });
 
+constexpr std::array<std::pair<const char*, const char*>, 3> kHeaderFields = {
+    {{"cache-control", "cacheControl"},
+     {"content-disposition", "contentDisposition"},
+     {"content-language", "contentLanguage"}}};
+
 Answer JsonAnswer(const Json& json, int status = 200) {
   return {status,
           {{"content-type", "application/json; charset=UTF-8"}},
@@ -69,9 +74,15 @@ Json ResourceOf(const Context& context, const std::string& name) {
   json["generation"] = std::to_string(object.generation);
   json["metageneration"] = "1";
   json["timeCreated"] = json["updated"] = codec::IsoDate(object.modified);
-  json["storageClass"] = "STANDARD";
+  json["storageClass"] = attributes.storage_class.empty() ? "STANDARD" : attributes.storage_class;
   json["crc32c"] = object.crc32c;
-  json["md5Hash"] = codec::ToBase64(codec::FromHex(object.etag.substr(1, 32)).value_or(""));
+  // An ETag with a dash stands for an object that was put together from parts, and has no MD5.
+  if (object.etag.find('-') == std::string::npos) {
+    json["md5Hash"] = codec::ToBase64(codec::FromHex(object.etag.substr(1, 32)).value_or(""));
+  }
+  for (const auto& [header, field] : kHeaderFields) {
+    if (attributes.headers.contains(header)) json[field] = attributes.headers.at(header);
+  }
   if (!attributes.content_type.empty()) json["contentType"] = attributes.content_type;
   if (!attributes.content_encoding.empty()) json["contentEncoding"] = attributes.content_encoding;
   for (const auto& [key, value] : attributes.metadata) json["metadata"][key] = value;
@@ -164,6 +175,15 @@ std::optional<Resource> ReadResource(std::string_view json) {
   resource.md5 = text(given["md5Hash"]);
   resource.attributes.content_type = text(given["contentType"]);
   resource.attributes.content_encoding = text(given["contentEncoding"]);
+  for (const auto& [header, field] : kHeaderFields) {
+    if (given.contains(field)) resource.attributes.headers[header] = text(given[field]);
+  }
+  const std::string named = text(given["storageClass"]);
+  if (named == "NEARLINE" || named == "COLDLINE" || named == "ARCHIVE") {
+    resource.attributes.storage_class = named;
+  } else if (!named.empty() && named != "STANDARD") {
+    return std::nullopt;
+  }
   for (const auto& entry : given["metadata"].items()) {
     resource.attributes.metadata[entry.key()] = text(entry.value());
   }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "sim/dialect.h"
 #include "sim/gcs/options.h"
@@ -21,6 +22,7 @@ struct Session {
 // What the store holds besides its buckets.
 struct State {
   std::map<std::string, Session, std::less<>> sessions;
+  std::map<std::string, std::pair<StoredObject, WallTime>> cache;  // By URL, each with its end.
   std::int64_t last_generation = 0;
   std::uint64_t serial = 0;
 };
@@ -70,7 +72,8 @@ struct Resource {
   std::string crc32c;  // In base 64, as is the next.
   std::string md5;
 };
-// Nothing if `json` is malformed. An empty text says nothing.
+// Nothing if `json` is malformed, or names a storage class that GCS lacks. An empty text says
+// nothing.
 std::optional<Resource> ReadResource(std::string_view json);
 
 // object_ops.cc

@@ -32,7 +32,7 @@ Rejection CheckObject(const Context& context) {
   return CheckConditions(context, call);
 }
 
-Headers DownloadHeaders(const StoredObject& object, bool xml) {
+Headers DownloadHeaders(const StoredObject& object, bool xml, bool is_public) {
   const Attributes& attributes = object.attributes;
   Headers headers = {{"etag", object.etag},
                      {"last-modified", codec::HttpDate(object.modified)},
@@ -45,6 +45,12 @@ Headers DownloadHeaders(const StoredObject& object, bool xml) {
   if (!attributes.content_encoding.empty()) {
     headers.Set("content-encoding", attributes.content_encoding);
   }
+  headers.Set("x-goog-stored-content-encoding",
+              attributes.content_encoding.empty() ? "identity" : attributes.content_encoding);
+  headers.Set("x-goog-storage-class",
+              attributes.storage_class.empty() ? "STANDARD" : attributes.storage_class);
+  headers.Set("cache-control", is_public ? "public, max-age=3600" : "private, max-age=0");
+  for (const auto& [name, value] : attributes.headers) headers.Set(name, value);
   // The JSON API leaves the metadata out.
   for (const auto& [name, value] : attributes.metadata) {
     if (xml && !internal::HasControlCharacter(name + value)) {
@@ -96,10 +102,18 @@ Rejection CheckConditions(const Context& context, const Call& stated) {
 }
 
 Answer Download(const Context& context) {
-  if (auto rejection = CheckObject(context)) return *rejection;
   const Call& call = context.call;
-  const StoredObject& object = *context.Find(call.bucket, call.key);
-  Answer answer{200, DownloadHeaders(object, SpeaksXml(call.request)), object.data};
+  const bool is_public = context.options.is_public;
+  const bool caches = is_public && call.Header("cache-control").find("no-") == std::string::npos;
+  auto& cache = context.state.cache;
+  const auto cached = caches ? cache.find(call.request.target) : cache.end();
+  const bool hit = cached != cache.end() && context.now < cached->second.second;
+  if (auto rejection = hit ? std::nullopt : CheckObject(context)) return *rejection;
+  const StoredObject& object = hit ? cached->second.first : *context.Find(call.bucket, call.key);
+  if (caches && !hit && !object.attributes.headers.contains("cache-control")) {
+    cache[call.request.target] = {object, context.now + std::chrono::hours(1)};
+  }
+  Answer answer{200, DownloadHeaders(object, SpeaksXml(call.request), is_public), object.data};
   const std::uint64_t size = object.data.size();
   const auto asked = ResolveRange(call.Header("range"), size);
   if (!asked) return answer;
@@ -126,7 +140,7 @@ Answer RewriteObject(const Context& context) {
       FindGeneration(context, path.at(3), path.at(5), context.Parameter("sourceGeneration"));
   if (source == nullptr) return NoSuchObject(call, path.at(5));
   const auto resource = ReadResource(call.request.body.view());
-  if (!resource) return context.Fail(400, "parseError", "Parse Error");
+  if (!resource) return context.Fail(400);
   if (auto rejection = CheckConditions(context, call)) return *rejection;
 
   const std::uint64_t size = source->data.size();
@@ -135,9 +149,11 @@ Answer RewriteObject(const Context& context) {
       context.options.max_bytes_rewritten.value_or(size);
   if (done < size) return RewriteAnswer(context, done, size);
   const Attributes& given = resource->attributes;
-  const bool inherits = given.content_type.empty() && given.metadata.empty();
-  context.bucket().objects[call.key] =
-      MakeObject(source->data, context.now, inherits ? source->attributes : given);
+  const bool inherits = given.content_type.empty() && given.metadata.empty() &&
+                        given.headers.empty() && given.storage_class.empty();
+  Attributes attributes = inherits ? source->attributes : given;
+  attributes.storage_class = given.storage_class;
+  context.bucket().objects[call.key] = MakeObject(source->data, context.now, std::move(attributes));
   return RewriteAnswer(context, size, size);
 }
 

@@ -13,6 +13,10 @@ struct GcsOptions {
   // Access tokens, each with its end. With none, any request is let in.
   std::map<std::string, std::optional<internal::WallTime>, std::less<>> tokens;
 
+  // Downloads of an object with no Cache-Control of its own are then cached for an hour, by their
+  // URL. A request that says `no-store` or `no-cache` goes past the cache.
+  bool is_public = false;
+
   std::size_t max_page_keys = 1000;
   // GCS may do only part of what a request asks. These make it: the most bytes that it keeps of one
   // chunk, in multiples of 256 KiB, and that one step of a rewrite copies.

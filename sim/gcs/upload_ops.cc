@@ -80,7 +80,7 @@ Answer PutObject(const Context& context) {
   }
   const auto parts = SplitMultipart(call.request).value_or(std::vector<MimePart>());
   auto resource = parts.size() == 2 ? ReadResource(parts[0].content.view()) : std::nullopt;
-  if (!resource) return context.Fail(400, "parseError", "Parse Error");
+  if (!resource) return context.Fail(400);
   std::string& type = resource->attributes.content_type;
   if (type.empty()) type = parts[1].headers.Get("content-type");
   return Publish(context, call, *std::move(resource), parts[1].content);
@@ -88,9 +88,7 @@ Answer PutObject(const Context& context) {
 
 Answer BeginUpload(const Context& context) {
   const Call& call = context.call;
-  if (!ReadResource(call.request.body.view())) {
-    return context.Fail(400, "parseError", "Parse Error");
-  }
+  if (!ReadResource(call.request.body.view())) return context.Fail(400);
   const std::string id = codec::ToHex(codec::Sha1(std::to_string(context.state.serial)));
   context.state.sessions[id] = {call};
   context.bucket().uploads[id] = {call.key, context.now};

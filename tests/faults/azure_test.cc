@@ -113,9 +113,40 @@ TEST_F(AzureStore, ACopyPassesThroughTheClientIfAFirewallKeepsTheStoreOut) {
   EXPECT_EQ(Sent(Op::kUploadPart), 2);
 }
 
-TEST_F(AzureStore, ACopyEndsOnlyWhenTheStoreHasFinishedIt) {
+TEST_F(AzureStore, ACopyOfABlockBlobIsNeverLeftPending) {
   options.copy_time = 20s;
   azure.Put("bucket", "source", "data");
+  for (const auto& [to, secret] : Settings{
+           {"account_key", options.key}, {"bearer_token", "good-token"}, {"sas_token", kSas}}) {
+    EXPECT_TRUE(Succeeds(Connect({{to, secret}}).Copy("source", to, {.timeout = 5s}).Wait()));
+    EXPECT_EQ(azure.Read("bucket", to), "data");
+  }
+  EXPECT_EQ(azure.counts().requests, 6);
+}
+
+TEST_F(AzureStore, ABlobTooLargeForOneRequestIsCopiedInBlocks) {
+  azure.Put("bucket", "source", "data");
+  azure.AddFault({.ops = {Op::kHead},
+                  .effect = Effect::kDelayReply,
+                  .headers = {{"content-length", std::to_string(257 * kMiB)}}});
+  azure.AddFault({.ops = {Op::kCopyPart}, .status = 201});
+  azure.AddFault({.ops = {Op::kCompleteUpload}, .status = 201, .headers = {{"etag", "1"}}});
+  EXPECT_TRUE(Succeeds(Connect().Copy("source", "a").Wait()));
+  EXPECT_EQ(Sent(Op::kCopyPart), 2);
+  EXPECT_EQ(Sent(Op::kCopy), 0);
+}
+
+TEST_F(AzureStore, ASasThatLacksTheRightToTagsGivesUnsupported) {
+  azure.Put("bucket", "tagged", "data", {.tags = {{"a", "b"}}});
+  const Store store = Connect({{"sas_token", kSas}});
+  EXPECT_TRUE(Fails(store.Put("a", "", {.tags = {{"a", "b"}}}).Wait(), Code::kUnsupported, "'t'"));
+  EXPECT_TRUE(Fails(store.GetTags("tagged").Wait(), Code::kUnsupported, "'t'"));
+  EXPECT_TRUE(Fails(store.Copy("tagged", "a").Wait(), Code::kUnsupported, "'t'"));
+}
+
+TEST_F(AzureStore, ACopyOfAnAppendBlobEndsOnlyWhenTheStoreHasFinishedIt) {
+  options.copy_time = 20s;
+  azure.Put("bucket", "source", "data", {.headers = {{"x-ms-blob-type", "AppendBlob"}}});
   const Store store = Connect();
   const PutResult copied = store.Copy("source", "a").Wait().value();
   EXPECT_EQ(azure.Read("bucket", "a"), "data");
@@ -125,6 +156,8 @@ TEST_F(AzureStore, ACopyEndsOnlyWhenTheStoreHasFinishedIt) {
   const auto cut = store.Copy("source", "b", {.timeout = 5s}).Wait();
   ASSERT_TRUE(Fails(cut, Code::kTimeout));
   EXPECT_TRUE(cut.error().maybe_applied());
+  // A read waits for it too, and does not take the blob to be empty.
+  EXPECT_EQ(store.Get("b", {{0, 10}}).Wait().value().bytes, "data");
 }
 
 TEST_F(AzureStore, TheTailOfAnObjectThatGrowsMeanwhileIsThatOfTheNewOne) {

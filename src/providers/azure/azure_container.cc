@@ -30,20 +30,25 @@ class BlobProtocol : public RestProtocol {
   }
 
   Outcome Judge(const RestCall& call, const Response& response) const override {
-    return JudgeReply(response, call.condition);
+    // Whatever reads or publishes a blob is answered with its ETag.
+    const bool of_blob = !call.key.empty() && (call.request.query.empty() || call.mutates) &&
+                         call.request.method != "DELETE";
+    if (response.ok() && of_blob && !response.headers.Find("etag")) return NotFromAzure(response);
+    return ExplainRefusedProperty(call.request, JudgeReply(response, call.condition));
   }
 
  private:
-  // A SAS never covers a copy's source. A key or a token covers that of a whole blob, but the store
-  // fetches the source of a block as any client would.
+  // A SAS never covers a copy's source. A key or a token covers that of an asynchronous copy, but
+  // the store fetches any other source as a client would.
   void AuthorizeSource(Request& request, const Credentials& credentials, WallTime now) const {
     const std::string source(request.headers.Get("x-ms-copy-source"));
-    const bool of_block = request.headers.Find("x-ms-source-range").has_value();
+    const bool fetched =
+        request.headers.Find("x-ms-source-range") || request.headers.Find("x-ms-requires-sync");
     std::string query = Request{.path = "", .query = SasFields(credentials)}.Target();
-    if (of_block && !credentials.secret.empty()) {
+    if (fetched && !credentials.secret.empty()) {
       const std::string blob = PercentDecode(source.substr(service_.size()));
       query = '?' + SignForReading(account_, credentials.secret, blob, now);
-    } else if (of_block && query.empty()) {
+    } else if (fetched && query.empty()) {
       request.headers.Set("x-ms-copy-source-authorization", "Bearer " + credentials.token);
     }
     request.headers.Set("x-ms-copy-source", source + query);

@@ -78,8 +78,12 @@ Task<Status> Deleter::Delete(DeleteTarget target, Cancellation cancel) {
   call.inspect = [](const Response& response, const Outcome& outcome) {
     return response.ok() ? outcome : JudgeDelete(response);
   };
-  TG_AWAIT_CHECK(container_.Send(std::move(call), std::move(cancel)));
-  co_return Status();
+  TG_AWAIT_ASSIGN(const Response reply, container_.Send(std::move(call), cancel));
+  if (reply.status == 202 || !reply.ok()) co_return Status();
+  // That is not how Azure confirms a delete, so the blob has to be seen to be gone.
+  TG_AWAIT(const auto left, container_.Send(container_.Call("head", "HEAD", target.key), cancel));
+  if (!left && left.error().code() == Code::kNotFound) co_return Status();
+  co_return WithDoubt(left ? *NotFromAzure(reply).error : left.error(), true);
 }
 
 Task<std::vector<Status>> Deleter::DeleteBatch(std::vector<std::string> keys, Cancellation cancel) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/checksum.h"
 #include "base/text.h"
 #include "base/xml.h"
 #include "providers/object_headers.h"
@@ -60,11 +61,19 @@ Outcome ReadListing(const Response& response, const std::string& start_after, Li
           .verdict = Verdict::kPermanent,
           .error = Error(Code::kFailed, "the store listed a blob with no name or size", details)};
     }
-    page.objects.push_back(
-        {.key = std::move(name),
-         .size = *size,
-         .modified = ParseHttpDate(properties["Last-Modified"].text).value_or(WallTime()),
-         .revision = RevisionOfEtag(properties["Etag"].text)});
+    ObjectInfo info{
+        .key = std::move(name),
+        .size = *size,
+        .modified = ParseHttpDate(properties["Last-Modified"].text).value_or(WallTime()),
+        .revision = RevisionOfEtag(properties["Etag"].text)};
+    // Other kinds of blob are changed in place, which leaves their MD5 as it was.
+    if (properties["BlobType"].text == "BlockBlob") {
+      info.checksum = ChecksumOfBase64("md5", properties["Content-MD5"].text);
+    }
+    if (properties["AccessTierInferred"].text != "true") {
+      info.storage_class = properties["AccessTier"].text;
+    }
+    page.objects.push_back(std::move(info));
   }
   return {};
 }

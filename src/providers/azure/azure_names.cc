@@ -75,7 +75,22 @@ Status CheckBlobName(std::string_view key, bool is_path) {
   return {};
 }
 
+bool HasEmptySegment(std::string_view key) {
+  return key.starts_with('/') || key.ends_with('/') || key.find("//") != std::string_view::npos;
+}
+
+void SetTagsAndTier(Headers& headers, const WriteTarget& target) {
+  std::string tags;
+  for (const auto& [name, value] : target.tags) {
+    tags +=
+        fmt::format("{}{}={}", tags.empty() ? "" : "&", PercentEncode(name), PercentEncode(value));
+  }
+  if (!tags.empty()) headers.Set("x-ms-tags", std::move(tags));
+  if (!target.storage_class.empty()) headers.Set("x-ms-access-tier", target.storage_class);
+}
+
 void Describe(Headers& headers, const WriteTarget& target) {
+  SetTagsAndTier(headers, target);
   if (const std::string_view type = Trim(target.content_type); !type.empty()) {
     headers.Set("x-ms-blob-content-type", std::string(type));
   }
@@ -93,6 +108,10 @@ ObjectInfo ReadBlobInfo(const Headers& headers) {
   const bool ranged = headers.Find("content-range").has_value();
   info.checksum =
       ChecksumOfBase64("md5", headers.Get(ranged ? "x-ms-blob-content-md5" : "content-md5"));
+  info.has_tags = ParseUnsigned(headers.Get("x-ms-tag-count")).value_or(0) > 0;
+  if (headers.Get("x-ms-access-tier-inferred") != "true") {
+    info.storage_class = headers.Get("x-ms-access-tier");
+  }
   for (const auto& [name, value] : headers) {
     if (!name.starts_with(kMetadataHeader)) continue;
     info.metadata[UnescapeName(name.substr(kMetadataHeader.size()))] = DecodeMetadataValue(value);

@@ -12,7 +12,12 @@ namespace tidegate::internal::azure {
 // Refuses a key that Azure would refuse or change. With `is_path`, an empty segment too.
 Status CheckBlobName(std::string_view key, bool is_path);
 
-// The content type and headers, the metadata and the condition of a new blob.
+// Such as `a//b`, `/a` or `a/`. A hierarchical account drops it, and a flat one keeps it.
+bool HasEmptySegment(std::string_view key);
+
+// The tags and the access tier, which a new blob never inherits from the source of a copy.
+void SetTagsAndTier(Headers& headers, const WriteTarget& target);
+// Those, and the content type and headers, the metadata and the condition of a new blob.
 void Describe(Headers& headers, const WriteTarget& target);
 
 // All but the key and the size.

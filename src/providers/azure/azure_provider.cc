@@ -1,6 +1,7 @@
 #include "providers/azure/azure_provider.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "async/mutex.h"
@@ -9,9 +10,13 @@
 #include "auth/token_service.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "base/xml.h"
 #include "providers/azure/azure_deletes.h"
+#include "providers/azure/azure_digest.h"
 #include "providers/azure/azure_listing.h"
 #include "providers/azure/azure_names.h"
+#include "providers/azure/azure_namespace.h"
+#include "providers/azure/azure_verdict.h"
 #include "providers/object_headers.h"
 #include "providers/ranged_get.h"
 
@@ -22,6 +27,7 @@ namespace {
 // A smaller body is hashed in less time than it takes to hand it to a worker.
 constexpr std::size_t kHashedInline = std::size_t{32} * 1024;
 constexpr std::uint64_t kRelayedBlock = 16 * kMiB;
+constexpr std::uint64_t kLargestSyncCopy = 256 * kMiB;
 constexpr int kMostTailReads = 4;
 constexpr Duration kLongestCopyPoll = std::chrono::seconds(5);
 
@@ -40,13 +46,39 @@ Outcome HideDirectory(const Response& response, const Outcome& outcome) {
                          {.http_status = response.status})};
 }
 
+// A blob is empty, or all zeros, until an asynchronous copy into it has ended.
+Outcome AwaitPendingCopy(const Response& response, const Outcome& outcome) {
+  if (outcome.error || response.headers.Get("x-ms-copy-status") != "pending") {
+    return HideDirectory(response, outcome);
+  }
+  return {.verdict = Verdict::kTransient,
+          .error = Error(Code::kUnavailable, "a copy into this blob has not ended yet")};
+}
+
+// Azurite cannot fetch a block, and an account's firewall may keep the store itself out.
+bool CannotFetchSource(const Error& error) {
+  return error.code() == Code::kUnsupported ||
+         (error.provider_code() == "CannotVerifyCopySource" && error.http_status() == 403);
+}
+
 PutResult ResultOf(const Response& reply) { return {RevisionOfEtag(reply.headers.Get("etag"))}; }
 
 class BlobProvider : public Provider {
  public:
   BlobProvider(Container container, bool keys_are_paths)
-      : container_(std::move(container)),
+      : traits_{.writes_in_doubt = true,
+                .max_part_size = 4000 * kMiB,
+                .max_parts = 50000,
+                .max_copy_size = kLargestSyncCopy,
+                .max_delete_batch = Deleter::kLargestBatch,
+                .content_headers = kCommonContentHeaderNames,
+                .takes_tags = true,
+                .takes_storage_class = true,
+                .lists_in_order = false,  // A hierarchical account does not.
+                .holds_folder_markers = !keys_are_paths},
+        container_(std::move(container)),
         deleter_(container_),
+        guard_(container_),
         keys_are_paths_(keys_are_paths),
         relay_turn_(container_.loop()) {}
 
@@ -62,6 +94,7 @@ class BlobProvider : public Provider {
 
   Task<Result<GetResult>> Get(std::string key, Range range, Condition condition,
                               Cancellation cancel) override {
+    TG_AWAIT_CHECK(guard_.CheckRead(key, cancel));
     if (!range.from_end) TG_AWAIT_RETURN(GetFromStart(key, range, condition, cancel));
     // Azure cannot count from the end, so the size has to be known first.
     TG_AWAIT_ASSIGN(ObjectInfo info, Head(key, /*urgent=*/false, cancel));
@@ -79,47 +112,99 @@ class BlobProvider : public Provider {
     co_return WithStatedSize(ReadBlobInfo(reply.headers), reply.headers);
   }
 
+  Task<Result<Tags>> GetTags(std::string key, Cancellation cancel) override {
+    TG_AWAIT_CHECK(guard_.CheckRead(key, cancel));
+    RestCall call = container_.Call("get the tags of", "GET", key);
+    call.request.query.emplace_back("comp", "tags");
+    TG_AWAIT_ASSIGN(const Response reply, container_.Send(std::move(call), std::move(cancel)));
+    const auto document = ParseXml(reply.body);
+    if (!document || document->name != "Tags") co_return *NotFromAzure(reply).error;
+    Tags tags;
+    for (const XmlElement& tag : (*document)["TagSet"].children) {
+      tags[tag["Key"].text] = tag["Value"].text;
+    }
+    co_return tags;
+  }
+
   Task<Result<ListPage>> List(ListOptions options, Cancellation cancel) override {
-    return ListBlobs(container_, std::move(options), std::move(cancel));
+    TG_AWAIT_CHECK(guard_.Check(options.prefix + "name", cancel));
+    TG_AWAIT_RETURN(ListBlobs(container_, std::move(options), std::move(cancel)));
   }
 
   Task<Result<PutResult>> Put(WriteTarget target, Bytes data, Settle settle,
                               Cancellation cancel) override {
+    TG_AWAIT_CHECK(guard_.Check(target.key, cancel));
     RestCall call = Publishing("put", target, std::move(settle));
     call.request.headers.Set("x-ms-blob-type", "BlockBlob");
     TG_AWAIT_ASSIGN(const Response reply, SendBody(std::move(call), data, cancel));
     co_return ResultOf(reply);
   }
 
+  // Copy Blob may end later, and leaves an empty blob until then, or for good if it fails. So it
+  // is kept for page and append blobs, whose type nothing else keeps.
   Task<Result<PutResult>> Copy(std::string from, WriteTarget to, Cancellation cancel) override {
-    // The store would copy a directory's marker, and so make another directory.
-    TG_AWAIT_CHECK(Head(from, /*urgent=*/false, cancel));
+    TG_AWAIT_CHECK(guard_.Check(to.key, cancel));
+    TG_AWAIT_ASSIGN(const Response head, SendHead(from, /*urgent=*/false, cancel));
+    TG_CO_ASSIGN(ObjectInfo source, WithStatedSize(ReadBlobInfo(head.headers), head.headers));
+    source.key = from;
+    const bool at_once = head.headers.Find("x-ms-blob-type").value_or("BlockBlob") == "BlockBlob";
+    if (at_once && source.size > kLargestSyncCopy) {
+      // The status has store/ copy it in parts.
+      co_return Error(Code::kFailed, "the blob is too large for one request", {.http_status = 400});
+    }
+    if (source.has_tags) {
+      TG_AWAIT_ASSIGN(to.tags, GetTags(from, cancel));
+    }
     RestCall call = container_.Call("copy to", "PUT", to.key);
     call.mutates = true;
     call.request.headers.Set("x-ms-copy-source", container_.UrlOf(from));
-    TG_AWAIT_ASSIGN(Response reply, container_.Send(std::move(call), cancel));
-    TG_AWAIT(auto copied, AwaitCopy(to.key, std::move(reply), cancel));
+    if (at_once) call.request.headers.Set("x-ms-requires-sync", "true");
+    SetTagsAndTier(call.request.headers, to);
+    TG_AWAIT(auto reply, container_.Send(std::move(call), cancel));
+    if (!reply && at_once && CannotFetchSource(reply.error())) {
+      TG_AWAIT_RETURN(CopyAsOnePart(std::move(source), std::move(to), cancel));
+    }
+    TG_CO_CHECK(reply);
+    TG_AWAIT(auto copied, AwaitCopy(to.key, std::move(*reply), cancel));
     if (!copied) co_return WithDoubt(copied.error(), true);
     co_return copied;
   }
 
   Task<Status> Delete(DeleteTarget target, Cancellation cancel) override {
-    return deleter_.Delete(std::move(target), std::move(cancel));
+    TG_AWAIT_CHECK(guard_.Check(target.key, cancel));
+    TG_AWAIT_RETURN(deleter_.Delete(std::move(target), std::move(cancel)));
   }
 
   Task<std::vector<Status>> DeleteBatch(std::vector<std::string> keys,
                                         Cancellation cancel) override {
-    return deleter_.DeleteBatch(std::move(keys), std::move(cancel));
+    // The guard has one answer for all keys with an empty segment.
+    const auto odd = std::find_if(keys.begin(), keys.end(), HasEmptySegment);
+    Status allowed;
+    if (odd != keys.end()) {
+      TG_AWAIT(allowed, guard_.Check(*odd, cancel));
+    }
+    if (allowed) TG_AWAIT_RETURN(deleter_.DeleteBatch(std::move(keys), std::move(cancel)));
+    std::vector<std::string> sound = keys;
+    std::erase_if(sound, HasEmptySegment);
+    TG_AWAIT(const auto deleted, deleter_.DeleteBatch(std::move(sound), std::move(cancel)));
+    std::vector<Status> statuses;
+    auto next = deleted.begin();
+    for (const std::string& key : keys) {
+      statuses.push_back(HasEmptySegment(key) ? allowed : *next++);
+    }
+    co_return statuses;
   }
 
   // The store knows no uploads, only blocks.
-  Task<Result<std::string>> BeginUpload(WriteTarget /*target*/, Cancellation /*cancel*/) override {
-    return Ready<Result<std::string>>(container_.loop().RandomId());
+  Task<Result<std::string>> BeginUpload(WriteTarget target, Cancellation cancel) override {
+    TG_AWAIT_CHECK(guard_.Check(target.key, std::move(cancel)));
+    co_return container_.loop().RandomId();
   }
 
   // A receipt's tag holds the part's entries of the block list.
   Task<Result<PartReceipt>> UploadPart(const Upload& upload, PartPlace place, Bytes data,
                                        Cancellation cancel) override {
+    TG_AWAIT_CHECK(DigestOf(upload).Add(place.offset, data, cancel));
     const std::string id = BlockId(upload, place.number, 0);
     TG_AWAIT_CHECK(SendBody(BlockCall("put a part of", upload, id), data, cancel));
     co_return PartReceipt{BlockEntry(id)};
@@ -127,6 +212,7 @@ class BlobProvider : public Provider {
 
   Task<Result<PartReceipt>> CopyPart(const Upload& upload, PartPlace place, ObjectInfo source,
                                      Span span, Cancellation cancel) override {
+    DigestOf(upload).Expect(source.checksum);
     if (!relays_copies_) {
       const std::string id = BlockId(upload, place.number, 0);
       RestCall call = BlockCall("copy a part to", upload, id);
@@ -135,12 +221,11 @@ class BlobProvider : public Provider {
       headers.Set("x-ms-source-range", fmt::format("bytes={}-{}", span.begin, span.end - 1));
       headers.Set("x-ms-source-if-match", EtagOfRevision(source.revision));
       TG_AWAIT(const auto reply, container_.Send(std::move(call), cancel));
-      if (reply) co_return PartReceipt{BlockEntry(id)};
-      // Azurite cannot fetch a block, and an account's firewall may keep the store itself out.
-      const Error& error = reply.error();
-      const bool shut_out =
-          error.provider_code() == "CannotVerifyCopySource" && error.http_status() == 403;
-      if (!shut_out && error.code() != Code::kUnsupported) co_return error;
+      if (reply) {
+        DigestOf(upload).Skip();
+        co_return PartReceipt{BlockEntry(id)};
+      }
+      if (!CannotFetchSource(reply.error())) co_return reply.error();
       relays_copies_ = true;
     }
     TG_AWAIT_RETURN(RelayPart(upload, place, source, span, cancel));
@@ -153,7 +238,10 @@ class BlobProvider : public Provider {
     RestCall call = Publishing("complete the upload of", upload.target, std::move(settle));
     call.request.query.emplace_back("comp", "blocklist");
     call.request.headers.Set("content-type", "application/xml");
+    TG_CO_ASSIGN(std::string md5, DigestOf(upload).Finish());
+    if (!md5.empty()) call.request.headers.Set("x-ms-blob-content-md5", std::move(md5));
     TG_AWAIT_ASSIGN(const Response reply, SendBody(std::move(call), list + "</BlockList>", cancel));
+    digests_.erase(upload.id);
     co_return ResultOf(reply);
   }
 
@@ -163,16 +251,39 @@ class BlobProvider : public Provider {
 
   // No request drops just one writer's blocks. The store does, at the blob's next write or in a
   // week.
-  Task<Status> AbortUpload(const Upload& /*upload*/, Cancellation /*cancel*/) override {
+  Task<Status> AbortUpload(const Upload& upload, Cancellation /*cancel*/) override {
+    digests_.erase(upload.id);
     return Ready(Status());
   }
 
  private:
-  Task<Result<Response>> SendHead(const std::string& key, bool urgent, Cancellation cancel) {
+  // A read-back does not wait for a copy, which cannot be the write that it looks for.
+  Task<Result<Response>> SendHead(std::string key, bool urgent, Cancellation cancel) {
+    TG_AWAIT_CHECK(guard_.CheckRead(key, cancel));
     RestCall call = container_.Call("head", "HEAD", key);
     call.admission.urgent = urgent;
-    call.inspect = HideDirectory;
-    return container_.Send(std::move(call), std::move(cancel));
+    call.inspect = urgent ? HideDirectory : AwaitPendingCopy;
+    TG_AWAIT_RETURN(container_.Send(std::move(call), std::move(cancel)));
+  }
+
+  BlobDigest& DigestOf(const Upload& upload) {
+    return digests_.try_emplace(upload.id, container_.loop()).first->second;
+  }
+
+  Task<Result<PutResult>> CopyAsOnePart(ObjectInfo source, WriteTarget to, Cancellation cancel) {
+    to.content_type = source.content_type;
+    to.content_headers = source.content_headers;
+    to.metadata = source.metadata;
+    if (source.size == 0) TG_AWAIT_RETURN(Put(std::move(to), {}, {}, cancel));
+    const Upload upload{std::move(to), container_.loop().RandomId()};
+    TG_AWAIT(const auto part, CopyPart(upload, {}, source, {0, source.size}, cancel));
+    Result<PutResult> copied = PutResult();
+    if (part) {
+      TG_AWAIT(copied, CompleteUpload(upload, {*part}, {}, cancel));
+    }
+    digests_.erase(upload.id);
+    TG_CO_CHECK(part);
+    co_return copied;
   }
 
   Task<Result<GetResult>> GetFromStart(std::string key, Range range, Condition condition,
@@ -181,10 +292,15 @@ class BlobProvider : public Provider {
       RestCall call = container_.Call("get", "GET", key);
       call.admission = std::move(admission);
       call.download = &download;
-      call.inspect = HideDirectory;
+      call.inspect = AwaitPendingCopy;
       return StatusOf(container_.Send(std::move(call), cancel));
     };
     TG_AWAIT(auto got, GetOverHttp(*this, key, range, condition, ReadBlobInfo, send, cancel));
+    if (!got && got.error().code() == Code::kPreconditionFailed &&
+        condition.kind() != Condition::Kind::kUnchanged) {
+      // The blob has grown into the range, as it does when a pending copy ends.
+      TG_AWAIT(got, GetOverHttp(*this, key, range, condition, ReadBlobInfo, send, cancel));
+    }
     if (got || got.error().http_status() != 412) co_return got;
     // A missing blob fails the condition too.
     TG_AWAIT(const auto info, Head(key, /*urgent=*/false, cancel));
@@ -224,6 +340,8 @@ class BlobProvider : public Provider {
   // Copies through this process. A copied part has no share of the buffer, so parts take turns.
   Task<Result<PartReceipt>> RelayPart(const Upload& upload, PartPlace place, ObjectInfo source,
                                       Span span, Cancellation cancel) {
+    BlobDigest& digest = DigestOf(upload);
+    TG_AWAIT_CHECK(digest.AwaitTurn(place.offset, cancel));
     TG_AWAIT_ASSIGN(const Mutex::Turn turn, relay_turn_.Lock(cancel));
     const Condition unchanged = Condition::Unchanged(source.revision);
     PartReceipt receipt;
@@ -232,7 +350,9 @@ class BlobProvider : public Provider {
       const std::string id = BlockId(upload, place.number, piece);
       TG_AWAIT_ASSIGN(const GetResult got,
                       GetFromStart(source.key, block.range(), unchanged, cancel));
+      TG_AWAIT_CHECK(digest.Add(place.offset, got.bytes, cancel));
       TG_AWAIT_CHECK(SendBody(BlockCall("put a part of", upload, id), got.bytes, cancel));
+      place.offset += block.size();
       receipt.tag += BlockEntry(id);
       span.begin = block.end;
     }
@@ -258,15 +378,11 @@ class BlobProvider : public Provider {
                         SafeMessage(headers.Get("x-ms-copy-status-description"), "sig="));
   }
 
-  const ProviderTraits traits_{.writes_in_doubt = true,
-                               .max_part_size = 4000 * kMiB,
-                               .max_parts = 50000,
-                               .max_delete_batch = Deleter::kLargestBatch,
-                               .content_headers = kCommonContentHeaderNames,
-                               // A hierarchical account does not.
-                               .lists_in_order = false};
+  const ProviderTraits traits_;
   Container container_;
   Deleter deleter_;
+  NamespaceGuard guard_;
+  std::map<std::string, BlobDigest> digests_;  // By the upload's id.
   bool keys_are_paths_;
   bool relays_copies_ = false;
   Mutex relay_turn_;

@@ -93,13 +93,44 @@ Meaning MeaningOf(const Response& response, std::string_view code, std::string_v
 // Any web server would answer 200, as if it had stored the object.
 Outcome JudgeSuccess(const Response& response) {
   if (response.headers.Find("x-ms-request-id") || response.headers.Find("x-ms-version")) return {};
+  return NotFromAzure(response);
+}
+
+}  // namespace
+
+Outcome NotFromAzure(const Response& response) {
   return {.verdict = Verdict::kPermanent,
           .error = Error(Code::kFailed, "the reply is not Azure's; check the endpoint",
                          {.http_status = response.status}),
           .maybe_applied = true};
 }
 
-}  // namespace
+Outcome ExplainRefusedProperty(const Request& request, Outcome outcome) {
+  if (outcome.verdict != Verdict::kPermanent) return outcome;
+  const bool tier = request.headers.Find("x-ms-access-tier").has_value();
+  const bool tags =
+      request.headers.Find("x-ms-tags") ||
+      std::count(request.query.begin(), request.query.end(), NameValue("comp", "tags")) > 0;
+  const Error& error = *outcome.error;
+  const std::string& code = error.provider_code();
+  // The code differs by the kind of account, and by what is wrong with the value.
+  constexpr std::array kSigns = {"Tag", "Tier", "Feature", "Header", "QueryParameter"};
+  const bool refused = std::any_of(kSigns.begin(), kSigns.end(), [&code](const char* sign) {
+    return code.find(sign) != std::string::npos;
+  });
+  std::string text;
+  if (tags && code == "AuthorizationPermissionMismatch") {
+    text = fmt::format(
+        "the credentials do not allow this with tags, for which a SAS needs the "
+        "permission 't', and an identity a role such as Storage Blob Data Owner (HTTP 403 {})",
+        code);
+  } else if (refused && (tags || tier)) {
+    text = fmt::format("the account refused the {}{}{}: {}", tags ? "tags" : "",
+                       tags && tier ? " or the " : "", tier ? "access tier" : "", error.message());
+  }
+  if (!text.empty()) outcome.error = CausedBy(Code::kUnsupported, text, error);
+  return outcome;
+}
 
 Outcome JudgeReply(const Response& response, const Condition& condition) {
   if (response.ok()) return JudgeSuccess(response);

@@ -10,4 +10,10 @@ namespace tidegate::internal::azure {
 // that a write stated.
 Outcome JudgeReply(const Response& response, const Condition& condition);
 
+// For a success that Azure would not have worded so.
+Outcome NotFromAzure(const Response& response);
+
+// Rewords the failure of a `request` whose tags or access tier were refused, as Code::kUnsupported.
+Outcome ExplainRefusedProperty(const Request& request, Outcome outcome);
+
 }  // namespace tidegate::internal::azure

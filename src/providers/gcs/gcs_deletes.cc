@@ -53,8 +53,14 @@ Task<Status> DeleteOne(Session& session, DeleteTarget target, Cancellation cance
   call.mutates = true;
   call.settle = std::move(target.settle);
   TG_CO_CHECK(SetCondition(call.request, target.condition));
-  TG_AWAIT(const Status deleted, StatusOf(session.Send(std::move(call), std::move(cancel))));
-  co_return !deleted && deleted.error().code() == Code::kNotFound ? Status() : deleted;
+  TG_AWAIT(const auto reply, session.Send(std::move(call), cancel));
+  if (!reply) co_return reply.error().code() == Code::kNotFound ? Status() : Status(reply.error());
+  if (reply->status == 204 && HasRequestId(*reply)) co_return Status();
+  // Any web server would answer so, but some emulators do too.
+  TG_AWAIT(const auto left, session.Head(target.key, /*urgent=*/true, std::move(cancel)));
+  if (!left && left.error().code() == Code::kNotFound) co_return Status();
+  const Error kept(Code::kFailed, "the object is still there after the delete; check the endpoint");
+  co_return WithDoubt(left ? kept : left.error(), true);
 }
 
 Task<std::vector<Status>> DeleteInBatches(Session& session, std::vector<std::string> keys,

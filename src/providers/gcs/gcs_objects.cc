@@ -31,6 +31,10 @@ std::string StoredValue(const std::string& value) {
   return survives && !value.starts_with("=?") ? value : EncodeMetadataValue(value);
 }
 
+std::string ClassUnlessDefault(std::string_view name) {
+  return std::string(name == "STANDARD" ? "" : name);
+}
+
 }  // namespace
 
 bool IsGeneration(std::string_view revision) {
@@ -55,6 +59,9 @@ std::string WriteResource(const WriteTarget& target, std::string_view checksum) 
   std::string json = fmt::format(R"({{"name":{},"contentType":{})", QuoteJson(target.key),
                                  QuoteJson(ContentTypeOf(target)));
   if (!checksum.empty()) json += R"(,"crc32c":)" + QuoteJson(checksum);
+  if (!target.storage_class.empty()) {
+    json += R"(,"storageClass":)" + QuoteJson(target.storage_class);
+  }
   for (const ContentField& field : kContentFields) {
     const auto value = target.content_headers.find(std::string(field.header));
     if (value == target.content_headers.end()) continue;
@@ -77,7 +84,11 @@ std::optional<ObjectInfo> ReadResource(const JsonValue& resource) {
                   .size = *size,
                   .modified = ParseIsoTime(resource["updated"].text).value_or(WallTime()),
                   .revision = resource["generation"].text,
-                  .content_type = resource["contentType"].text};
+                  .content_type = resource["contentType"].text,
+                  .checksum = ChecksumOfBase64("md5", resource["md5Hash"].text),
+                  .storage_class = ClassUnlessDefault(resource["storageClass"].text)};
+  // A composite object has no MD5.
+  if (info.checksum.empty()) info.checksum = ChecksumOfBase64("crc32c", resource["crc32c"].text);
   for (const JsonValue& entry : resource["metadata"].children) {
     info.metadata[Lower(entry.name)] = DecodeMetadataValue(entry.text);
   }
@@ -88,20 +99,28 @@ std::optional<ObjectInfo> ReadResource(const JsonValue& resource) {
   return info;
 }
 
+bool IsDefaultCacheControl(std::string_view value) {
+  return value == "private, max-age=0" || value == "public, max-age=3600" ||
+         value == "no-cache, no-store, max-age=0, must-revalidate";
+}
+
 ObjectInfo ReadDownloadHeaders(const Headers& headers) {
   constexpr std::string_view kPrefix = "x-goog-meta-";
   ObjectInfo info{.modified = ParseHttpDate(headers.Get("last-modified")).value_or(WallTime()),
                   .revision = std::string(headers.Get("x-goog-generation")),
-                  .content_type = std::string(headers.Get("content-type"))};
-  // It is that of the stored bytes, which a store that unpacks them does not send.
-  const std::string_view stored = headers.Get("x-goog-stored-content-encoding");
-  if (stored.empty() || stored == "identity" || stored == headers.Get("content-encoding")) {
-    for (std::string_view hash : Split(headers.Get("x-goog-hash"), ',')) {
-      constexpr std::string_view kName = "crc32c=";
-      hash = Trim(hash);
-      if (hash.starts_with(kName))
-        info.checksum = ChecksumOfBase64("crc32c", hash.substr(kName.size()));
+                  .content_type = std::string(headers.Get("content-type")),
+                  .storage_class = ClassUnlessDefault(headers.Get("x-goog-storage-class"))};
+  for (std::string_view hash : Split(headers.Get("x-goog-hash"), ',')) {
+    constexpr std::string_view kName = "crc32c=";
+    hash = Trim(hash);
+    if (hash.starts_with(kName)) {
+      info.checksum = ChecksumOfBase64("crc32c", hash.substr(kName.size()));
     }
+  }
+  for (const ContentField& field : kContentFields) {
+    const std::string_view value = headers.Get(field.header);
+    const bool invented = field.header == "cache-control" && IsDefaultCacheControl(value);
+    if (!value.empty() && !invented) info.content_headers.emplace(field.header, value);
   }
   for (const auto& [name, value] : headers) {
     if (!name.starts_with(kPrefix)) continue;

@@ -25,7 +25,9 @@ std::string WriteResource(const WriteTarget& target, std::string_view checksum =
 // Nothing if `resource` is not an object's.
 std::optional<ObjectInfo> ReadResource(const JsonValue& resource);
 
-// For a Download.
+// Whether GCS sends this Cache-Control with the download of an object that has none.
+bool IsDefaultCacheControl(std::string_view value);
+// For a Download. It leaves out a Cache-Control that may be GCS's default.
 ObjectInfo ReadDownloadHeaders(const Headers& headers);
 
 }  // namespace tidegate::internal::gcs

@@ -1,6 +1,7 @@
 #include "providers/gcs/gcs_provider.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "auth/google_chain.h"
@@ -24,16 +25,18 @@ bool IsRewriteReply(const JsonValue& reply) {
                                       : !reply["rewriteToken"].text.empty();
 }
 
-Result<ListPage> ReadListing(const JsonValue& reply) {
-  ListPage page{.next_page = reply["nextPageToken"].text};
-  for (const JsonValue& prefix : reply["prefixes"].children) page.prefixes.push_back(prefix.text);
-  for (const JsonValue& item : reply["items"].children) {
-    auto info = ReadResource(item);
-    if (!info) return Error(Code::kFailed, "the store listed an object with no name or no size");
-    page.objects.push_back(
-        {std::move(info->key), info->size, info->modified, std::move(info->revision)});
+// GCS has no error code for a class that it lacks, or that the bucket cannot have.
+template <class T>
+Task<Result<T>> ExplainRefusedClass(std::string storage_class, Task<Result<T>> write) {
+  Result<T> result = co_await write;
+  if (result || storage_class.empty() || result.error().http_status() != 400 ||
+      result.error().provider_code() != "invalid") {
+    co_return result;
   }
-  return page;
+  co_return CausedBy(Code::kUnsupported,
+                     fmt::format("the store refused the storage class '{}': {}", storage_class,
+                                 result.error().message()),
+                     result.error());
 }
 
 class GcsProvider : public Provider {
@@ -46,7 +49,8 @@ class GcsProvider : public Provider {
                                             .copies_whole = true,
                                             .min_part_size = kChunkUnit,
                                             .max_delete_batch = kLargestBatch,
-                                            .content_headers = kCommonContentHeaderNames};
+                                            .content_headers = kCommonContentHeaderNames,
+                                            .takes_storage_class = true};
     return kTraits;
   }
 
@@ -71,19 +75,33 @@ class GcsProvider : public Provider {
 
   Task<Result<GetResult>> Get(std::string key, Range range, Condition condition,
                               Cancellation cancel) override {
-    const auto send = [this, key, cancel](Download& download, Admission admission) {
+    std::string cache_control;
+    const auto read_info = [&cache_control](const Headers& headers) {
+      cache_control = headers.Get("cache-control");
+      return ReadDownloadHeaders(headers);
+    };
+    const auto send = [&](Download& download, Admission admission) {
       RestCall call =
           session_.Call("get", RequestClass::kRead, key, "GET", session_.DownloadPath(key));
       call.admission = std::move(admission);
       call.download = &download;
       return StatusOf(session_.Send(std::move(call), cancel));
     };
-    return GetOverHttp(*this, key, range, std::move(condition), ReadDownloadHeaders, send, cancel);
+    TG_AWAIT_ASSIGN(GetResult got,
+                    GetOverHttp(*this, key, range, std::move(condition), read_info, send, cancel));
+    if (range.offset != 0 || !stored_defaults_.contains(cache_control)) co_return got;
+    TG_AWAIT(auto stored, Head(key, /*urgent=*/false, cancel));
+    if (!stored && stored.error().code() != Code::kNotFound) co_return stored.error();
+    if (stored && stored->revision == got.info.revision) {
+      got.info.content_headers = std::move(stored->content_headers);
+    }
+    co_return got;
   }
 
   Task<Result<ObjectInfo>> Head(std::string key, bool urgent, Cancellation cancel) override {
-    TG_AWAIT_ASSIGN(const JsonValue resource, GetResource(key, urgent, std::move(cancel)));
-    co_return ReadResource(resource).value_or(ObjectInfo());
+    TG_AWAIT_ASSIGN(ObjectInfo info, session_.Head(std::move(key), urgent, std::move(cancel)));
+    NoteStored(info.content_headers);
+    co_return info;
   }
 
   Task<Result<ListPage>> List(ListOptions options, Cancellation cancel) override {
@@ -92,7 +110,9 @@ class GcsProvider : public Provider {
     call.on_failure = BlameBucket;
     // `startOffset` is inclusive; the caller drops that key.
     call.request.query = {
-        {"fields", "kind,nextPageToken,prefixes,items(name,size,updated,generation)"},
+        {"fields",
+         "kind,nextPageToken,prefixes,"
+         "items(name,size,updated,generation,md5Hash,crc32c,storageClass,cacheControl)"},
         {"maxResults", std::to_string(std::min(options.page_size, kLargestPage))},
         {"prefix", options.prefix},
         {"delimiter", options.delimiter},
@@ -106,12 +126,21 @@ class GcsProvider : public Provider {
 
   Task<Result<PutResult>> Put(WriteTarget target, Bytes data, Settle settle,
                               Cancellation cancel) override {
-    return UploadWhole(session_, std::move(target), std::move(data), std::move(settle),
-                       std::move(cancel));
+    NoteStored(target.content_headers);
+    std::string storage_class = target.storage_class;
+    return ExplainRefusedClass(std::move(storage_class),
+                               UploadWhole(session_, std::move(target), std::move(data),
+                                           std::move(settle), std::move(cancel)));
   }
 
   Task<Result<PutResult>> Copy(std::string from, WriteTarget to, Cancellation cancel) override {
-    return Rewrite(RewriteCall(from, to.key), std::move(cancel));
+    if (to.storage_class.empty()) TG_AWAIT_RETURN(Rewrite(RewriteCall(from, to.key), cancel));
+    // A rewrite that gives a class inherits nothing from its source.
+    TG_AWAIT_ASSIGN(ObjectInfo source, Head(from, /*urgent=*/false, cancel));
+    to.content_type = source.content_type;
+    to.metadata = source.metadata;
+    to.content_headers = source.content_headers;
+    TG_AWAIT_RETURN(CopyWhole(std::move(source), std::move(to), {}, std::move(cancel)));
   }
 
   Task<Result<PutResult>> CopyWhole(ObjectInfo source, WriteTarget target, Settle settle,
@@ -124,7 +153,8 @@ class GcsProvider : public Provider {
     call.request.query.emplace_back("sourceGeneration", source.revision);
     call.request.headers.Set("content-type", "application/json");
     call.request.body = WriteResource(target);
-    TG_AWAIT(auto copied, Rewrite(std::move(call), std::move(cancel)));
+    TG_AWAIT(auto copied, ExplainRefusedClass(target.storage_class,
+                                              Rewrite(std::move(call), std::move(cancel))));
     if (copied || copied.error().code() != Code::kNotFound) co_return copied;
     co_return CausedBy(Code::kPreconditionFailed,
                        "the source was changed or deleted while it was being copied",
@@ -141,7 +171,9 @@ class GcsProvider : public Provider {
   }
 
   Task<Result<std::string>> BeginUpload(WriteTarget target, Cancellation cancel) override {
-    return OpenUpload(session_, std::move(target), std::move(cancel));
+    NoteStored(target.content_headers);
+    return ExplainRefusedClass(target.storage_class,
+                               OpenUpload(session_, target, std::move(cancel)));
   }
 
   Task<Result<PartReceipt>> UploadPart(const Upload& upload, PartPlace place, Bytes data,
@@ -165,11 +197,28 @@ class GcsProvider : public Provider {
   }
 
  private:
-  Task<Result<JsonValue>> GetResource(const std::string& key, bool urgent, Cancellation cancel) {
-    RestCall call =
-        session_.Call("head", RequestClass::kRead, key, "GET", session_.ObjectPath(key));
-    call.admission.urgent = urgent;
-    return session_.SendForJson(std::move(call), IsObjectResource, std::move(cancel));
+  void NoteStored(const ContentHeaders& headers) {
+    const auto found = headers.find("cache-control");
+    if (found != headers.end() && IsDefaultCacheControl(found->second)) {
+      stored_defaults_.insert(found->second);
+    }
+  }
+
+  Result<ListPage> ReadListing(const JsonValue& reply) {
+    ListPage page{.next_page = reply["nextPageToken"].text};
+    for (const JsonValue& prefix : reply["prefixes"].children) page.prefixes.push_back(prefix.text);
+    for (const JsonValue& item : reply["items"].children) {
+      auto info = ReadResource(item);
+      if (!info) return Error(Code::kFailed, "the store listed an object with no name or no size");
+      NoteStored(info->content_headers);
+      page.objects.push_back({.key = std::move(info->key),
+                              .size = info->size,
+                              .modified = info->modified,
+                              .revision = std::move(info->revision),
+                              .checksum = std::move(info->checksum),
+                              .storage_class = std::move(info->storage_class)});
+    }
+    return page;
   }
 
   RestCall RewriteCall(std::string_view from, const std::string& to) const {
@@ -200,6 +249,10 @@ class GcsProvider : public Provider {
   }
 
   Session session_;
+  // A download does not tell a stored Cache-Control from an equal default, and asking after each
+  // would double the requests. So only the values that some object was seen to store are asked
+  // about. A copy has always listed its source or looked at it first.
+  std::set<std::string> stored_defaults_;
 };
 
 // As Google's libraries read it: with no scheme, plain HTTP is meant.

@@ -18,6 +18,20 @@ Outcome NotFromGcs(const Response& response) {
           .maybe_applied = true};
 }
 
+// A download must be GCS's, and bring the bytes as they are stored.
+Outcome JudgeDownload(const Response& response) {
+  const Headers& headers = response.headers;
+  if (!headers.Find("x-goog-generation")) return NotFromGcs(response);
+  const auto stored = headers.Find("x-goog-stored-content-encoding");
+  const bool sent_as_gzip = EqualsIgnoreCase(headers.Get("content-encoding"), "gzip");
+  if (!stored || EqualsIgnoreCase(*stored, "gzip") == sent_as_gzip) return {};
+  return {.verdict = Verdict::kPermanent,
+          .error = Error(Code::kFailed,
+                         "the object came in another encoding than it is stored in; a proxy may "
+                         "have dropped Accept-Encoding, or packed the reply",
+                         {.http_status = response.status})};
+}
+
 class Protocol : public RestProtocol {
  public:
   // The download checks each reply's generation itself, which covers the other conditions.
@@ -28,6 +42,9 @@ class Protocol : public RestProtocol {
     const std::string& revision = ask.condition.revision();
     if (ask.condition.kind() == Condition::Kind::kUnchanged && IsGeneration(revision)) {
       request.headers.Set("x-goog-if-generation-match", revision);
+      // This gives each generation a URL of its own, which no cache can answer with an older one.
+      // `generation` would too, but a versioned bucket then serves an object that was replaced.
+      request.query.emplace_back("ifGenerationMatch", revision);
     }
   }
 
@@ -37,9 +54,7 @@ class Protocol : public RestProtocol {
   }
 
   Outcome Judge(const RestCall& call, const Response& response) const override {
-    if (call.download != nullptr && response.ok() && !response.headers.Find("x-goog-generation")) {
-      return NotFromGcs(response);
-    }
+    if (call.download != nullptr && response.ok()) return JudgeDownload(response);
     return JudgeReply(response, call.condition);
   }
 };
@@ -70,6 +85,8 @@ RestCall Session::Call(std::string_view verb, RequestClass request_class, std::s
                        std::string method, std::string_view path) const {
   RestCall call{.verb = verb, .key = std::move(key), .request = RequestTo(endpoint_, path)};
   call.request.method = std::move(method);
+  // Otherwise GCS may answer for a public object from its cache, for an hour after a change.
+  if (call.request.method == "GET") call.request.headers.Set("cache-control", "no-store");
   call.admission.request_class = request_class;
   return call;
 }
@@ -92,6 +109,14 @@ Task<Result<JsonValue>> Session::SendForJson(RestCall call, bool (*fits)(const J
   co_return std::move(reply);
 }
 
+Task<Result<ObjectInfo>> Session::Head(std::string key, bool urgent, Cancellation cancel) {
+  RestCall call = Call("head", RequestClass::kRead, key, "GET", ObjectPath(key));
+  call.admission.urgent = urgent;
+  TG_AWAIT_ASSIGN(const JsonValue resource,
+                  SendForJson(std::move(call), IsObjectResource, std::move(cancel)));
+  co_return ReadResource(resource).value_or(ObjectInfo());
+}
+
 Task<Result<PutResult>> Session::Publish(RestCall call, Settle settle, Cancellation cancel) {
   call.mutates = true;
   call.settle = std::move(settle);
@@ -102,11 +127,15 @@ Task<Result<PutResult>> Session::Publish(RestCall call, Settle settle, Cancellat
 
 bool IsObjectResource(const JsonValue& reply) { return ReadResource(reply).has_value(); }
 
+bool HasRequestId(const Response& response) {
+  return response.headers.Find("x-guploader-uploadid").has_value();
+}
+
 Outcome StrangeReply(const Response& response) {
   if (auto refused = JudgeReplyLimits(response)) return *std::move(refused);
   const std::string_view body = Trim(response.body);
-  const bool cut_short =
-      body.empty() || body.starts_with("--") || (body.starts_with('{') && !ParseJson(body));
+  const bool cut_short = (body.empty() && HasRequestId(response)) || body.starts_with("--") ||
+                         (body.starts_with('{') && !ParseJson(body));
   if (!cut_short) return NotFromGcs(response);
   return {.verdict = Verdict::kTransient,
           .error = Error(Code::kUnavailable, "the reply was cut short or malformed",

@@ -30,6 +30,8 @@ class Session : public RestSession {
   // reading back.
   Task<Result<JsonValue>> SendForJson(RestCall call, bool (*fits)(const JsonValue&),
                                       Cancellation cancel);
+  // As Provider::Head.
+  Task<Result<ObjectInfo>> Head(std::string key, bool urgent, Cancellation cancel);
   // Sends a call that makes an object.
   Task<Result<PutResult>> Publish(RestCall call, Settle settle, Cancellation cancel);
 
@@ -39,6 +41,8 @@ class Session : public RestSession {
 };
 
 bool IsObjectResource(const JsonValue& reply);
+// Every reply of GCS has one. An emulator's may not.
+bool HasRequestId(const Response& response);
 
 // The outcome of a success that is not what GCS would send.
 Outcome StrangeReply(const Response& response);

@@ -36,8 +36,9 @@ std::vector<std::string> FoldersAbove(const std::string& path) {
 Result<bool> Enter(const Change& change, Entries& entries) {
   const auto found = entries.find(change.path);
   const bool is_file = found != entries.end() && !found->second.folder;
+  if (change.kind == Change::Kind::kDelete && !is_file) return false;
   TG_CHECK(CheckCondition(change.condition, is_file ? &found->second.revision : nullptr));
-  if (change.kind == Change::Kind::kDelete) return is_file;
+  if (change.kind == Change::Kind::kDelete) return true;
   if (is_file) return found->second.revision != change.revision;
   if (found != entries.end()) return Error(Code::kInvalidArgument, "a folder has this name");
   const std::vector<std::string> folders = FoldersAbove(change.path);

@@ -5,6 +5,7 @@
 
 #include "auth/hub_token.h"
 #include "providers/huggingface/committer.h"
+#include "providers/huggingface/file_replies.h"
 #include "providers/huggingface/stager.h"
 #include "providers/huggingface/tree.h"
 #include "providers/ranged_get.h"
@@ -19,18 +20,19 @@ constexpr std::size_t kLongestPath = 4096;  // No checkout could hold a longer o
 // A writer that has just handed over a part is likely to finish soon.
 constexpr Duration kActiveWriter = std::chrono::seconds(1);
 
-// The Hub has no metadata, and states no time of change where it serves a file.
-ObjectInfo InfoOf(const Headers& headers, const Headers& linked) {
-  std::string_view tag = linked.Find("x-linked-etag")
-                             .value_or(headers.Find("x-linked-etag").value_or(headers.Get("etag")));
-  if (tag.starts_with("W/")) tag.remove_prefix(2);
-  if (tag.size() >= 2 && tag.front() == '"') tag = tag.substr(1, tag.size() - 2);
-  return {.revision = std::string(tag)};
+Status RefuseMetadata(const WriteTarget& target) {
+  if (target.metadata.empty() && target.content_type.empty()) return {};
+  return MakeError(Code::kUnsupported, "the Hugging Face Hub keeps no {} with a file",
+                   target.metadata.empty() ? "content type" : "metadata");
 }
 
-Status RefuseMetadata(const WriteTarget& target) {
-  if (target.metadata.empty()) return {};
-  return Error(Code::kUnsupported, "the Hugging Face Hub keeps no metadata with a file");
+// The Hub ignores the case of a repository's name, and Git has several names for a branch.
+std::string IdentityOf(const Address& address) {
+  constexpr std::string_view kBranches = "refs/heads/";
+  std::string_view revision = address.revision;
+  if (revision == "HEAD") revision = "main";
+  if (revision.starts_with(kBranches)) revision.remove_prefix(kBranches.size());
+  return fmt::format("{}@{}", Lower(address.repository), revision);
 }
 
 // An upload in parts. They are gathered here, as LFS needs the whole file's hash first.
@@ -84,13 +86,27 @@ class HubProvider final : public Provider {
   Task<Result<GetResult>> Get(std::string key, Range range, Condition condition,
                               Cancellation cancel) override {
     Headers linked;
-    const auto read_info = [&linked](const Headers& headers) { return InfoOf(headers, linked); };
+    const auto read_info = [&linked](const Headers& headers) {
+      return ReadFileInfo(headers, linked);
+    };
     const auto send = [&](Download& download, Admission admission) {
       RestCall call{"get", key, session_->address().File(key), std::move(admission)};
       call.download = &download;
-      return StatusOf(session_->Send(std::move(call), cancel, &linked));
+      return StatusOf(SendForFile(std::move(call), linked, cancel));
     };
-    TG_AWAIT_RETURN(GetOverHttp(*this, key, range, std::move(condition), read_info, send, cancel));
+    TG_AWAIT_ASSIGN(GetResult got,
+                    GetOverHttp(*this, key, range, std::move(condition), read_info, send, cancel));
+    if (!got.info.checksum.empty()) co_return got;
+    // Git's hash starts with the size, which a chunked reply shows only at its end.
+    got.info.checksum = ChecksumOfRevision(got.info.revision, got.info.size);
+    if (got.bytes.size() != got.info.size) co_return got;
+    const auto verify = [&got] {
+      ChecksumCheck check(got.info.checksum);
+      check.Add(got.bytes.view());
+      return check.Finish();
+    };
+    TG_AWAIT_CHECK(RunIfLarge(session_->loop(), got.info.size, verify));
+    co_return got;
   }
 
   Task<Result<ObjectInfo>> Head(std::string key, bool urgent, Cancellation cancel) override {
@@ -98,11 +114,10 @@ class HubProvider final : public Provider {
     call.request.method = "HEAD";
     call.admission.urgent = urgent;
     Headers linked;
-    TG_AWAIT_ASSIGN(const Response reply, session_->Send(std::move(call), cancel, &linked));
-    const auto size = ParseUnsigned(
-        reply.headers.Find("x-linked-size").value_or(reply.headers.Get("content-length")));
+    TG_AWAIT_ASSIGN(const Response reply, SendForFile(std::move(call), linked, cancel));
+    const auto size = StatedSize(reply.headers);
     if (!size) co_return Error(Code::kFailed, "the Hub did not state the file's size");
-    ObjectInfo info = InfoOf(reply.headers, linked);
+    ObjectInfo info = ReadFileInfo(reply.headers, linked);
     info.size = *size;
     co_return info;
   }
@@ -194,6 +209,13 @@ class HubProvider final : public Provider {
   }
 
  private:
+  Task<Result<Response>> SendForFile(RestCall call, Headers& linked, Cancellation cancel) {
+    call.inspect = [&linked](const Response& response, Outcome outcome) {
+      return JudgeFileReply(response, linked, std::move(outcome));
+    };
+    return session_->Send(std::move(call), std::move(cancel), &linked);
+  }
+
   // A file in LFS is copied by its hash. Any other is small, and passes through here.
   Task<Result<PutResult>> CopyFile(ObjectInfo source, WriteTarget target, Condition on_source,
                                    Cancellation cancel) {
@@ -266,7 +288,7 @@ Result<RemotePlan> PlanHuggingFace(const RemoteRequest& request) {
         parts.settings, environment.Get("TMPDIR").value_or(""));
   };
   return RemotePlan{address.endpoint.ToString(), request.url.bucket, make,
-                    Lower(address.repository) + '@' + address.revision};
+                    hub::IdentityOf(address)};
 }
 
 }  // namespace tidegate::internal

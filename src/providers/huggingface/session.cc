@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/text.h"
 #include "providers/huggingface/verdict.h"
 #include "providers/reply_limits.h"
 
@@ -24,6 +25,13 @@ class Protocol final : public RestProtocol {
                          /*quote=*/call.request.raw_query.empty());
   }
 };
+
+// Anything else, such as a sign-in page, would come again on every attempt.
+bool MayBeCutJson(const Response& response) {
+  const std::string_view body = Trim(response.body);
+  if (body.empty()) return response.headers.Get("content-type").starts_with("application/json");
+  return body.starts_with('{') || body.starts_with('[');
+}
 
 // Where the attempts of one request go.
 class Route {
@@ -126,11 +134,12 @@ Task<Result<JsonReply>> Session::Ask(RestCall call, JsonValue::Kind kind, Cancel
       return outcome;
     }
     if (auto refused = JudgeReplyLimits(response)) return *std::move(refused);
-    return {
-        .verdict = Verdict::kTransient,
-        .error = Error(Code::kUnavailable, "the reply is not the Hub's JSON; check the endpoint",
-                       {.http_status = response.status}),
-        .maybe_applied = true};
+    const bool cut_short = !parsed && MayBeCutJson(response);
+    return {.verdict = cut_short ? Verdict::kTransient : Verdict::kPermanent,
+            .error = Error(cut_short ? Code::kUnavailable : Code::kFailed,
+                           "the reply is not the Hub's JSON; check the endpoint",
+                           {.http_status = response.status}),
+            .maybe_applied = true};
   };
   TG_AWAIT_ASSIGN(Response response, Send(std::move(call), std::move(cancel)));
   co_return JsonReply{std::move(response.headers), std::move(body)};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/checksum.h"
 #include "base/hash.h"
 #include "providers/local_listing.h"
 
@@ -85,6 +86,11 @@ Task<Result<Entries>> FetchTree(Session& session, std::string prefix, bool one_l
 
 }  // namespace
 
+std::string ChecksumOfRevision(std::string_view revision, std::uint64_t size) {
+  return IsLfsRevision(revision) ? ChecksumOfHex("sha256", revision)
+                                 : ChecksumOfGitBlob(revision, size);
+}
+
 Task<Result<Snapshot>> LookAt(Session& session, std::set<std::string> paths, Cancellation cancel) {
   const Address& address = session.address();
   RestCall call = MakeCall("find the newest commit of", "", RequestClass::kList,
@@ -149,8 +155,11 @@ Task<Result<ListPage>> Lister::List(Session& session, ListOptions options, Cance
   const SeekObject seek = [&](const std::string& from) -> Result<std::optional<ObjectInfo>> {
     const auto next = entries->lower_bound(from);
     if (next == entries->end()) return std::optional<ObjectInfo>();
-    return std::optional<ObjectInfo>(
-        {.key = next->first, .size = next->second.size, .revision = next->second.revision});
+    const Entry& entry = next->second;
+    return std::optional<ObjectInfo>({.key = next->first,
+                                      .size = entry.size,
+                                      .revision = entry.revision,
+                                      .checksum = ChecksumOfRevision(entry.revision, entry.size)});
   };
   TG_CO_ASSIGN(ListPage page, MakeListPage(options, seek));
   if (page.next_page.empty()) co_return page;

@@ -16,6 +16,9 @@ namespace tidegate::internal::hub {
 
 inline bool IsLfsRevision(std::string_view revision) { return revision.size() == 64; }
 
+// As in ObjectInfo. Empty if `revision` is no hash.
+std::string ChecksumOfRevision(std::string_view revision, std::uint64_t size);
+
 struct Entry {
   bool folder = false;
   std::uint64_t size = 0;
