@@ -10,6 +10,7 @@
 #include <climits>
 #include <system_error>
 
+#include "base/url_secrets.h"
 #include "cli/process.h"
 
 namespace tidegate::cli {
@@ -57,7 +58,7 @@ void Console::Log(std::string_view text) {
   const std::lock_guard lock(mutex_);
   FlushLocked();
   EraseStatus();
-  WriteAll(STDERR_FILENO, std::string(text) + '\n');
+  WriteAll(STDERR_FILENO, internal::HideSecrets(text) + '\n');
 }
 
 void Console::Say(std::string_view text) { Log("tidegate: " + std::string(text)); }

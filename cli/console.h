@@ -17,7 +17,8 @@ class Console {
 
   // Adds `text` and a line end to stdout. It may be held back until Flush.
   void Print(std::string_view text);
-  // Writes `text` and a line end to stderr, after all that was printed before.
+  // Writes `text` and a line end to stderr, after all that was printed before. The secrets of URLs
+  // in it are hidden.
   void Log(std::string_view text);
   // Logs "tidegate: `text`".
   void Say(std::string_view text);

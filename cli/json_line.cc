@@ -3,12 +3,14 @@
 #include <nlohmann/json.hpp>
 
 #include "base/time.h"
+#include "base/url_secrets.h"
 #include "cli/findings.h"
 
 namespace tidegate::cli {
 namespace {
 
 using Json = nlohmann::ordered_json;
+using internal::HideSecrets;
 
 void SetText(Json& object, const char* name, std::string_view text) {
   if (!text.empty()) object[name] = text;
@@ -33,7 +35,7 @@ Json ToJson(const Error& error) {
 
 Json ToJson(const HotSpot& spot) {
   Json object;
-  object[spot.is_prefix ? "prefix" : "key"] = spot.name;
+  object[spot.is_prefix ? "prefix" : "key"] = HideSecrets(spot.name);
   if (spot.rate) object["rate"] = *spot.rate;
   object["attempts"] = spot.attempts;
   object["throttles"] = spot.throttles;
@@ -73,8 +75,8 @@ std::string JsonLine(std::string_view op, const transfer::Record& record, bool d
   SetText(object, "op", op);
   SetText(object, "action", ActionName(record.action));
   if (dry_run) object["dry_run"] = true;
-  SetText(object, "url", record.url);
-  SetText(object, "source", record.source);
+  SetText(object, "url", HideSecrets(record.url));
+  SetText(object, "source", HideSecrets(record.source));
   if (record.size) object["size"] = *record.size;
   if (record.modified) object["modified"] = internal::FormatIsoTime(*record.modified);
   SetText(object, "revision", record.revision);
@@ -93,7 +95,7 @@ std::string JsonLine(const transfer::Findings& findings) {
     if (enforcement) object[name] = EnforcementName(*enforcement);
   };
   object["op"] = "check";
-  object["url"] = findings.url;
+  object["url"] = HideSecrets(findings.url);
   SetText(object, "credentials", findings.credentials.value_or(""));
   set("list", findings.list.allowed);
   set("read", findings.read.allowed);
@@ -108,7 +110,7 @@ std::string JsonLine(const transfer::Findings& findings) {
 std::string JsonLine(std::string_view table, const AppendResult& result) {
   Json object;
   object["op"] = "commit";
-  object["url"] = table;
+  object["url"] = HideSecrets(table);
   object["version"] = result.version;
   object["already_committed"] = result.already_committed;
   return Dump(object);

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/time.h"
+#include "base/url_secrets.h"
 #include "cli/findings.h"
 #include "cli/format.h"
 #include "cli/json_line.h"
@@ -13,6 +14,7 @@
 namespace tidegate::cli {
 namespace {
 
+using internal::HideSecrets;
 using internal::Printable;
 using transfer::Action;
 using transfer::Progress;
@@ -28,11 +30,12 @@ std::string TimeOf(const Record& record) {
 
 std::string ListLine(const Record& record) {
   return fmt::format("{:20} {:>13}  {}", TimeOf(record),
-                     record.size ? std::to_string(*record.size) : "folder", Printable(record.url));
+                     record.size ? std::to_string(*record.size) : "folder",
+                     Printable(HideSecrets(record.url)));
 }
 
 std::string StatLines(const Record& record) {
-  std::string text = "url:           " + Printable(record.url);
+  std::string text = "url:           " + Printable(HideSecrets(record.url));
   const auto add = [&text](std::string_view label, std::string_view value) {
     if (!value.empty()) text += fmt::format("\n{:15}{}", label, Printable(value));
   };
@@ -128,7 +131,7 @@ void Reporter::OnRecord(const Record& record) {
 void Reporter::PrintPlain(const Record& record) {
   if (verb_ == Verb::kList) return console_.Print(ListLine(record));
   if (verb_ == Verb::kStat) return console_.Print(StatLines(record));
-  console_.Print(Printable(ActionLine(record, dry_run_)));
+  console_.Print(Printable(HideSecrets(ActionLine(record, dry_run_))));
 }
 
 void Reporter::OnWarning(const std::string& text) {
@@ -163,7 +166,7 @@ void Reporter::OnEvent(const Event& event) {
 }
 
 void Reporter::OnFindings(const transfer::Findings& findings) {
-  console_.Print(flags_.json ? JsonLine(findings) : FindingsText(findings));
+  console_.Print(flags_.json ? JsonLine(findings) : HideSecrets(FindingsText(findings)));
 }
 
 void Reporter::OnCommit(std::string_view table, const AppendResult& result) {

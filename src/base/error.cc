@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "base/url_secrets.h"
 
 namespace tidegate {
 
@@ -49,7 +50,7 @@ std::string_view CodeName(Code code) {
 Error::Error(Code code, std::string_view message) : Error(code, message, Details{}) {}
 
 Error::Error(Code code, std::string_view message, Details details)
-    : state_(
-          std::make_shared<State>(State{code, internal::Printable(message), std::move(details)})) {}
+    : state_(std::make_shared<State>(
+          State{code, internal::Printable(internal::HideSecrets(message)), std::move(details)})) {}
 
 }  // namespace tidegate

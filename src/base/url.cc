@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "base/url_secrets.h"
 
 namespace tidegate::internal {
 namespace {
@@ -79,6 +80,18 @@ Error MistypedUrl(std::string_view scheme) {
                    "a URL starts with {}:// (a colon and two slashes); for a local path, start "
                    "with ./",
                    scheme);
+}
+
+// Taking the query for a part of the key would store the secret in an object's name.
+Error SignedUrl(std::string_view scheme, std::string_view rest) {
+  if (SchemeNamed(scheme) == Scheme::kAzure || Lower(rest).find("sig=") != kNone) {
+    return BadUrl(
+        "a URL cannot hold a SAS; write az://CONTAINER/KEY, and give what follows the '?' as the "
+        "setting sas_token, or in AZURE_STORAGE_SAS_TOKEN");
+  }
+  return BadUrl(
+      "a URL cannot hold a signature or a token, as a presigned one does; write s3://BUCKET/KEY or "
+      "the like with no query, and give credentials as settings");
 }
 
 // A secret key may hold a slash, so the part before a colon or an `@` is never repeated.
@@ -196,6 +209,9 @@ Result<StoreUrl> ParseHubUrl(std::string_view rest) {
 }
 
 Result<StoreUrl> ParseAfterScheme(const std::string& name, std::string_view rest) {
+  if (name != "file" && IsSignedUrl(fmt::format("{}://{}", name, rest))) {
+    return SignedUrl(name, rest);
+  }
   if (Has(kWebSchemes, name)) {
     return MakeError(Code::kInvalidArgument,
                      "an {}:// address does not name a store; write s3://BUCKET/KEY or the like, "

@@ -18,6 +18,15 @@ _ROOTS = {
         r"((datasets|models|spaces)/)?+[^/]+/[^/@]+(@refs/(pr|convert)/[^/]+|@[^/]*)?"
     ),
 }
+# The query of a SAS or of a presigned URL. A `sig` or `signature` alone could be an ordinary key's.
+_SIGNED = re.compile(
+    r"""\?(.*&)?( (x-(amz|goog|oss|tos|cos)-|q-)(signature|security-token) | (?-i:Signature)
+                | security-token | access_token )=[^&]
+      | \?(.*&)?sig(nature)?=[^&]{16}
+      | \?(?=(.*&)?(s[vepr]|expires)=)(.*&)?sig(nature)?=[^&]
+      | ^(az|abfss?)/[^?]*\?(.*&)?sig=[^&]""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 class Place(NamedTuple):
@@ -40,6 +49,11 @@ def split(path: str) -> tuple[str, str]:
     scheme, _, rest = path.partition("/")
     if scheme == "file":
         return "file:///", rest
+    if "?" in path and _SIGNED.search(path):
+        raise InvalidArgumentError(
+            "a path cannot hold a SAS, a signature or a token; leave out the query, and give "
+            "credentials as storage options, such as sas_token"
+        )
     root = _ROOTS.get(scheme, _BUCKET).match(rest)
     if root is None or scheme.lower() not in (*REMOTE_SCHEMES, "memory"):
         raise InvalidArgumentError(
