@@ -16,6 +16,8 @@ namespace tidegate {
 
 // Is shown a commit of another writer, and gives the reason why ours cannot follow it, if there is
 // one. It runs on a thread of the client that does no I/O, and holds up this log's other appends.
+// It may block and use the client. A deadline or Cancel does not wait for it, so it must own what
+// it uses.
 using ConflictCheck =
     std::function<std::optional<std::string>(std::int64_t version, std::string_view actions)>;
 

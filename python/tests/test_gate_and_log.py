@@ -158,9 +158,10 @@ def test_the_check_sees_each_later_commit_and_may_use_the_log(log, append):
 @pytest.mark.parametrize(
     ("check", "kind"), [(lambda *_: 1 / 0, ZeroDivisionError), (lambda *_: False, TypeError)]
 )
-def test_a_broken_check_commits_nothing(log, append, check, kind):
+@pytest.mark.parametrize("timeout", [None, 60])
+def test_a_broken_check_commits_nothing(log, append, check, kind, timeout):
     append(add("a"))
     with pytest.raises(kind):
-        append(add("b"), read_version=0, check=check)
+        append(add("b"), read_version=0, check=check, timeout=timeout)
     assert append(add("c")).version == 2
     assert b'"b"' not in log.read(2)

@@ -11,12 +11,13 @@ from typing import TypeAlias
 from tidegate import _native
 from tidegate._arguments import naming_wrong_types
 from tidegate._calls import Steps, awaitable, blocking, conversation, conversation_async, ended
+from tidegate._checks import CheckRunner
+from tidegate._checks import ConflictCheck as ConflictCheck
 from tidegate._errors import InvalidArgumentError, unwrap
 from tidegate._process import Opened, Setting, settings_as_text
 from tidegate._store import open
 
 Actions: TypeAlias = str | bytes | Iterable[Mapping[str, object]]
-ConflictCheck: TypeAlias = Callable[[int, str], str | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,17 +83,19 @@ class CommitLog:
 
         `read_version` is the version that they were made from, or -1 for a new table. Each later
         commit is checked by Delta's rules, and then by `check(version, actions)`, which runs on
-        this thread and gives the reason for a conflict, or None. An `id` makes it safe to repeat
-        the call, and needs `read_version`.
+        this thread and gives the reason for a conflict, or None. With a `timeout` it runs on a
+        thread of its own, so that the call can end on time. An `id` makes it safe to repeat the
+        call, and needs `read_version`.
 
         After OutcomeUnknownError or an interrupt, the actions are in the log once or not at all.
         After any other Error they are not in it.
         """
         start = self._starter(actions, read_version, id, check, timeout)
-        with conversation(start) as (call, questions):
+        runner = CheckRunner(check, detached=timeout is not None)
+        with runner, conversation(start) as (call, questions):
             for question in questions:
-                _answer(check, *question)
-            return AppendResult(*unwrap(call.outcome()))
+                runner.ask(*question)
+        return AppendResult(*unwrap(call.outcome()))
 
     async def append_async(
         self,
@@ -103,12 +106,13 @@ class CommitLog:
         check: ConflictCheck | None = None,
         timeout: float | None = None,
     ) -> AppendResult:
-        """As `append`. The check is a plain function, and runs in this task."""
+        """As `append`. The check is a plain function, and with no `timeout` runs in this task."""
         start = self._starter(actions, read_version, id, check, timeout)
-        with conversation_async(start) as (call, questions):
+        runner = CheckRunner(check, detached=timeout is not None)
+        with runner, conversation_async(start) as (call, questions):
             while question := await questions.get():
-                _answer(check, *question)
-            return AppendResult(*unwrap(call.outcome()))
+                runner.ask(*question)
+        return AppendResult(*unwrap(call.outcome()))
 
     def _starter(
         self,
@@ -133,16 +137,3 @@ def _as_lines(actions: Actions) -> str:
         raise InvalidArgumentError("give a list of actions, not a single dict")
     # deltalake misreads the escapes of some characters above U+1FFFF.
     return "".join(json.dumps(a, separators=(",", ":"), ensure_ascii=False) + "\n" for a in actions)
-
-
-def _answer(
-    check: ConflictCheck | None, version: int, actions: str, verdict: _native.Verdict
-) -> None:
-    reason: str | None = "the conflict check raised an exception"
-    try:
-        given = None if check is None else check(version, actions)
-        if not isinstance(given, str | None):
-            raise TypeError(f"a conflict check gives a str or None, not a {type(given).__name__}")
-        reason = given
-    finally:
-        verdict.give(reason)

@@ -7,6 +7,8 @@
 #include <exception>
 
 #include "api/gate_calls.h"
+#include "async/user_code.h"
+#include "base/url_secrets.h"
 #include "commit/committer.h"
 #include "host/fork.h"
 #include "providers/file/file_provider.h"
@@ -28,6 +30,23 @@ std::optional<std::string> Contain(const Callback& callback) {
   } catch (...) {
     return "an exception of unknown type";
   }
+}
+
+// The same options, where `credentials` takes no worker and `on_event` is shown no secret.
+ClientOptions Guarded(ClientOptions options) {
+  if (options.credentials) {
+    options.credentials = [ask = std::move(options.credentials)](const std::string& url) {
+      const MayBlock blocking;
+      return ask(url);
+    };
+  }
+  if (options.on_event) {
+    options.on_event = [tell = std::move(options.on_event)](Event event) {
+      event.message = HideSecrets(event.message);
+      tell(event);
+    };
+  }
+  return options;
 }
 
 // A store must stay where it is when the process changes its folder.
@@ -64,7 +83,7 @@ std::shared_ptr<Engine> Engine::Start(std::shared_ptr<Host> host, ClientOptions 
 
 Engine::Engine(std::shared_ptr<Host> host, ClientOptions options)
     : host_(std::move(host)),
-      options_(std::make_shared<const ClientOptions>(std::move(options))),
+      options_(std::make_shared<const ClientOptions>(Guarded(std::move(options)))),
       runtime_(host_->loop()),
       network_{host_->transport()} {
   if (!options_->on_event) return;

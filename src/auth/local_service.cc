@@ -4,7 +4,7 @@
 #include <atomic>
 #include <utility>
 
-#include "async/wait.h"
+#include "async/user_code.h"
 #include "auth/process.h"
 #include "auth/token_service.h"
 #include "base/text.h"
@@ -58,7 +58,10 @@ Task<Result<std::string>> RunHelper(Loop& loop, std::vector<std::string> words,
   limit.CancelAfter(loop, std::chrono::seconds(60));  // Enough for a person to type an MFA code.
   std::atomic<bool> stop = false;
   const CancelWatch watch(limit.token(), [&stop] { stop = true; });
-  const auto run = [&] { return RunProcess(words, environment, stop); };
+  const auto run = [&] {
+    const MayBlock blocking;
+    return RunProcess(words, environment, stop);
+  };
   TG_AWAIT(const auto output, RunBlocking(loop, run));
   if (output) co_return DecodeText(*output);
   if (stop) co_return limit.token().reason();

@@ -51,6 +51,7 @@ Task<Result<AppendResult>> Committer::Append(std::string actions, AppendOptions 
 
   const auto append =
       std::make_shared<PendingAppend>(loop, std::move(proposal), std::move(options));
+  append->cancel = cancel;
   TG_AWAIT(Status allowed, RequireEnforcement(log_.store(), target, Publisher::kPut, cancel));
   if (!allowed && allowed.error().code() == Code::kUnsupported) co_return allowed.error();
   if (allowed) allowed = cancel.Check();
@@ -62,9 +63,6 @@ Task<Result<AppendResult>> Committer::Append(std::string actions, AppendOptions 
   }
   const CancelWatch watch(cancel, [&] { Withdraw(*append, cancel.reason()); });
   Result<AppendResult> result = co_await append->result;
-
-  // The caller's check must not outlive the call.
-  TG_AWAIT(const auto turn, append->checking.Lock({}));
   append->options.check = nullptr;
   co_return result;
 }
@@ -72,10 +70,11 @@ Task<Result<AppendResult>> Committer::Append(std::string actions, AppendOptions 
 void Committer::Withdraw(PendingAppend& append, const Error& reason) {
   if (!append.open()) return;
   append.withdrawn = reason;
+  // Cancelling the round would not end another caller's check.
   const bool others_need_the_round =
       std::any_of(queue_.begin(), queue_.end(), [&append](const auto& other) {
         return other->open() && !other->withdrawn &&
-               (other->being_written || !append.being_written);
+               (other->being_written || !append.being_written || other->options.check);
       });
   if (others_need_the_round) return append.Fail(reason, append.being_written);
   // The round then ends at once, and can say what held it up and whether its write may land.

@@ -4,6 +4,8 @@
 #include <exception>
 #include <utility>
 
+#include "async/user_code.h"
+
 namespace tidegate::internal {
 namespace {
 
@@ -41,9 +43,10 @@ std::optional<std::string> ReasonAgainst(const LogEntry& winner, const Effects& 
   return std::nullopt;
 }
 
-Result<std::optional<std::string>> AskCheck(const ConflictCheck& check, const LogEntry& winner) {
+Result<std::optional<std::string>> AskCheck(const ConflictCheck& check, std::int64_t version,
+                                            const Bytes& actions) {
   try {
-    return check(winner.version, winner.body.view());
+    return check(version, actions.view());
   } catch (const std::exception& exception) {
     return MakeError(Code::kFailed, "the conflict check threw: {}", exception.what());
   } catch (...) {
@@ -69,9 +72,15 @@ PendingAppend::PendingAppend(Loop& loop, Proposal checked_proposal, AppendOption
       options(std::move(append_options)),
       id(options.id.empty() ? loop.RandomId() : options.id),
       info_key(proposal.InfoKey()),
-      checking(loop),
       result(loop) {
-  if (options.check) proposal.blind = false;
+  if (options.check) {
+    proposal.blind = false;
+    // A run of the check may outlive the call, so each has a copy. All share the caller's function.
+    options.check = [shared = std::make_shared<ConflictCheck>(std::move(options.check))](
+                        std::int64_t version, std::string_view actions) {
+      return (*shared)(version, actions);
+    };
+  }
   if (!options.read_version && proposal.creates_table()) options.read_version = kNoVersion;
   read_version = checked = options.read_version;
 }
@@ -93,8 +102,11 @@ Task<void> PendingAppend::Meet(Loop& loop, const LogEntry& winner) {
 
   Result<std::optional<std::string>> reason = ReasonAgainst(winner, proposal.effects);
   if (!*reason && options.check) {
-    TG_AWAIT(const auto turn, checking.Lock({}));
-    TG_AWAIT(reason, RunBlocking(loop, [&] { return AskCheck(options.check, winner); }));
+    auto ask = [check = options.check, version = winner.version, body = winner.body] {
+      return AskCheck(check, version, body);
+    };
+    TG_AWAIT(reason, RunUserCode(loop, std::move(ask), cancel));
+    if (!reason && cancel.cancelled()) co_return Fail(cancel.reason(), being_written);
   }
   if (!reason) {
     finding = reason.error();

@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "async/mutex.h"
 #include "async/wait.h"
 #include "commit/log_files.h"
 #include "tidegate/commit_log.h"
@@ -22,7 +21,8 @@ struct PendingAppend {
   // Whether it has met a conflict that no later commit can overrule.
   bool ruled_out() const;
 
-  // Checks the next commit of the log, and keeps what it shows as `finding`.
+  // Checks the next commit of the log, and keeps what it shows as `finding`. If the caller gives up
+  // while its own check runs, it fails at once.
   Task<void> Meet(Loop& loop, const LogEntry& winner);
   // Gives it `finding` as its result, if it has one.
   void Conclude();
@@ -44,7 +44,7 @@ struct PendingAppend {
   bool being_written = false;  // It is in a write that may land.
   int lost_races = 0;
   std::optional<Error> withdrawn;  // Why its caller no longer waits.
-  Mutex checking;                  // Held while the caller's check runs.
+  Cancellation cancel;             // The caller's.
   Signal<Result<AppendResult>> result;
 };
 

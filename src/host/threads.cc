@@ -6,6 +6,7 @@
 #include <system_error>
 #include <utility>
 
+#include "async/user_code.h"
 #include "host/fork.h"
 
 namespace tidegate::internal {
@@ -50,6 +51,25 @@ void Backlog::WaitUntilEmpty() {
   emptied_.wait(lock, [this] { return count_ == 0; });
 }
 
+// One thread's share of the pool's width.
+class ThreadPool::Place final : public MayBlock::Worker {
+ public:
+  explicit Place(ThreadPool& pool) : pool_(pool) {}
+
+  void Leave() override {
+    lifted_.emplace();
+    pool_.AddRunning(-1);
+  }
+  void Return() override {
+    lifted_.reset();
+    pool_.AddRunning(+1);
+  }
+
+ private:
+  ThreadPool& pool_;
+  std::optional<ForkDelay::Lifted> lifted_;
+};
+
 ThreadPool::~ThreadPool() {
   std::unique_lock lock(mutex_);
   stopping_ = true;
@@ -89,10 +109,8 @@ bool ThreadPool::Wait(const Latch& latch, std::optional<Duration> limit) {
   if (latch.is_set()) return true;
   if (limit && *limit <= Duration::zero()) return false;
   const ForkDelay::Lifted lifted;
-  if (current_pool != nullptr) current_pool->AddRunning(-1);
-  const bool set = latch.Block(limit);
-  if (current_pool != nullptr) current_pool->AddRunning(+1);
-  return set;
+  const MayBlock blocking;
+  return latch.Block(limit);
 }
 
 void ThreadPool::AddRunning(int change) {
@@ -121,6 +139,8 @@ void ThreadPool::Dispatch() {
 
 void ThreadPool::Work(Threads::iterator self) {
   current_pool = this;
+  Place place(*this);
+  MayBlock::this_worker = &place;
   std::unique_lock lock(mutex_);
   // Replacements end again, but for one, which saves a job that waits often from making many.
   while (idle_ <= width_ + 1) {
@@ -139,6 +159,7 @@ void ThreadPool::Work(Threads::iterator self) {
     --running_;
     ++idle_;
   }
+  MayBlock::this_worker = nullptr;
   --idle_;
   Dispatch();
   std::thread previous = std::exchange(last_ended_, std::move(*self));

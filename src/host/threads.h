@@ -52,6 +52,7 @@ class ThreadPool {
 
  private:
   using Threads = std::list<std::thread>;
+  class Place;
 
   bool CanStartJob() const { return !jobs_.empty() && running_ < width_; }
   void Dispatch();
@@ -66,7 +67,7 @@ class ThreadPool {
   Threads threads_;
   std::thread last_ended_;  // Each thread that ends joins the one that ended before it.
   int width_;
-  int running_ = 0;  // Threads in a job, and not in Wait.
+  int running_ = 0;  // Threads in a job, and not inside a MayBlock.
   int idle_ = 0;     // Threads in no job.
   bool stopping_ = false;
 };
