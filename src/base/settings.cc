@@ -153,7 +153,12 @@ Status CheckTls(const Draft& draft, std::string_view name, const std::optional<E
                    draft.sources.Find(name)->origin(), draft.sources.Find("allow_http")->origin());
 }
 
-Status CheckEncryption(const Draft& draft) {
+Status CheckEncryption(const Draft& draft, const Environment& environment) {
+  if (draft.scheme == Scheme::kS3 && environment.Get("AWS_SSE_CUSTOMER_KEY_BASE64")) {
+    return Error(Code::kInvalidArgument,
+                 "AWS_SSE_CUSTOMER_KEY_BASE64 is set, but customer-provided encryption keys are "
+                 "not supported; unset it to store objects without that key");
+  }
   const SettingEntry* key = draft.sources.Find("sse_kms_key_id");
   if (key == nullptr || draft.settings.s3.server_side_encryption.starts_with("aws:kms")) {
     return {};
@@ -192,7 +197,7 @@ Result<StoreSettings> ResolveSettings(Scheme scheme,
   TG_CHECK(CheckKeyPair(draft));
   TG_CHECK(CheckTls(draft, "endpoint", draft.settings.endpoint));
   TG_CHECK(CheckTls(draft, "endpoint_url_sts", draft.settings.s3.sts_endpoint));
-  TG_CHECK(CheckEncryption(draft));
+  TG_CHECK(CheckEncryption(draft, environment));
   return std::move(draft.settings);
 }
 

@@ -217,6 +217,12 @@ TEST(Settings, KnownButUnsupportedNamesAreRefusedAsSuch) {
                       {{"aws_sse_customer_key_base64", "hunter2"}}));
 }
 
+TEST(Settings, ACustomerKeyInTheEnvironmentIsNotIgnored) {
+  const Variables key = {{"AWS_SSE_CUSTOMER_KEY_BASE64", "hunter2"}};
+  EXPECT_TRUE(Refused("AWS_SSE_CUSTOMER_KEY_BASE64", {}, key));
+  EXPECT_TRUE(ResolveSettings(Scheme::kGcs, {}, Environment(key)));
+}
+
 TEST(Settings, AliasesMustAgree) {
   EXPECT_TRUE(Refused("aws_endpoint and setting endpoint_url",
                       {{"aws_endpoint", "a.test"}, {"endpoint_url", "b.test"}}));
