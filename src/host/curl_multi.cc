@@ -11,7 +11,6 @@
 namespace tidegate::internal {
 namespace {
 
-constexpr long kMaxConnectionsKept = 2048;
 constexpr std::size_t kMaxSpareHandles = 1024;
 
 // curl_global_cleanup is never called: other parts of the program may be using libcurl.
@@ -45,7 +44,6 @@ CurlMulti::CurlMulti(RealLoop& loop) : loop_(loop), timer_(loop), multi_(NewMult
   curl_multi_setopt(multi_, CURLMOPT_SOCKETDATA, this);
   curl_multi_setopt(multi_, CURLMOPT_TIMERFUNCTION, &OnTimeoutChange);
   curl_multi_setopt(multi_, CURLMOPT_TIMERDATA, this);
-  curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, kMaxConnectionsKept);
   curl_multi_setopt(multi_, CURLMOPT_PIPELINING, long{CURLPIPE_NOTHING});
 }
 
@@ -66,6 +64,11 @@ CurlMulti::Handle CurlMulti::NewHandle() {
   Handle handle(spare_.back(), {this});
   spare_.pop_back();
   return handle;
+}
+
+void CurlMulti::LimitConnections(long most_open, long most_kept) {
+  curl_multi_setopt(multi_, CURLMOPT_MAX_TOTAL_CONNECTIONS, most_open);
+  curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, most_kept);
 }
 
 void CurlMulti::Start(CURL* easy, Listener& listener) {

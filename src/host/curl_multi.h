@@ -38,6 +38,10 @@ class CurlMulti {
   // True inside libcurl's callbacks, where no handle may be started or dropped.
   bool busy() const { return busy_; }
 
+  // Idle connections are closed, oldest first, to stay within `most_open` when one is opened, and
+  // within `most_kept` when a transfer ends. Zero for `most_open` means no limit.
+  void LimitConnections(long most_open, long most_kept);
+
   // With no option set.
   Handle NewHandle();
   void Start(CURL* easy, Listener& listener);

@@ -1,6 +1,7 @@
 #include "host/curl_transport.h"
 
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -9,6 +10,7 @@
 #include <utility>
 
 #include "async/wait.h"
+#include "host/connection_budget.h"
 #include "host/curl_multi.h"
 #include "host/curl_options.h"
 #include "host/diagnosis.h"
@@ -26,10 +28,11 @@ Reply NotSent(Diagnosis diagnosis) {
 // One attempt, from its start until `done` is set. From then on it touches nothing of the caller's.
 class Transfer final : public CurlMulti::Listener {
  public:
-  Transfer(Loop& loop, CurlMulti& multi, const Request& request, const SendOptions& options,
-           Signal<Reply>& done)
+  Transfer(Loop& loop, CurlMulti& multi, ConnectionBudget::Slot& slot, const Request& request,
+           const SendOptions& options, Signal<Reply>& done)
       : loop_(loop),
         multi_(multi),
+        slot_(slot),
         request_(request),
         options_(options),
         done_(done),
@@ -89,6 +92,8 @@ class Transfer final : public CurlMulti::Listener {
   void SetCallbacks(CURL* easy) {
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, detail_.data());
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, &OnOpenSocket);
+    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, &OnCloseSocket);
+    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, &slot_.budget());
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, &OnConnected);
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, &OnInput<&ReplyReader::OnHeaderLine>);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, &OnInput<&ReplyReader::OnBody>);
@@ -112,7 +117,15 @@ class Transfer final : public CurlMulti::Listener {
     if (!transfer.MayConnect()) return CURL_SOCKET_BAD;
     const curl_socket_t socket = transfer.multi_.OpenSocket(*address);
     transfer.open_error_ = socket == CURL_SOCKET_BAD ? errno : 0;
+    if (socket != CURL_SOCKET_BAD) transfer.slot_.OnOpened(socket);
     return socket;
+  }
+
+  // A connection outlives the transfer that opened it.
+  static int OnCloseSocket(void* budget, curl_socket_t socket) {
+    const int result = close(socket);
+    static_cast<ConnectionBudget*>(budget)->OnClosed(socket);
+    return result;
   }
 
   static int OnConnected(void* self, char* /*remote_address*/, char* /*local_address*/,
@@ -120,6 +133,7 @@ class Transfer final : public CurlMulti::Listener {
     Transfer& transfer = From(self);
     if (!transfer.MayConnect()) return CURL_PREREQFUNC_ABORT;
     transfer.sent_ = true;
+    transfer.slot_.OnConnected();
     transfer.last_moved_ = transfer.loop_.Now();
     transfer.WatchForStall();
     return CURL_PREREQFUNC_OK;
@@ -130,6 +144,7 @@ class Transfer final : public CurlMulti::Listener {
     Transfer& transfer = From(self);
     if (transfer.ended()) return CURL_WRITEFUNC_ERROR;
     transfer.last_moved_ = transfer.loop_.Now();
+    transfer.slot_.budget().OnMoved();
     transfer.reading_ = true;
     try {
       if (!(transfer.reader_.*kRead)({data, size})) transfer.End();
@@ -147,6 +162,8 @@ class Transfer final : public CurlMulti::Listener {
     if (transfer.ended() || std::cmp_less_equal(uploaded, transfer.uploaded_)) return 0;
     transfer.uploaded_ = static_cast<std::uint64_t>(uploaded);
     transfer.last_moved_ = transfer.loop_.Now();
+    // The kernel takes the first bytes even if the server reads none.
+    if (transfer.uploaded_ > kMiB) transfer.slot_.budget().OnMoved();
     if (transfer.options_.on_upload) transfer.options_.on_upload(transfer.uploaded_);
     return 0;
   }
@@ -190,6 +207,7 @@ class Transfer final : public CurlMulti::Listener {
 
   Loop& loop_;
   CurlMulti& multi_;
+  ConnectionBudget::Slot& slot_;
   const Request& request_;
   const SendOptions& options_;
   Signal<Reply>& done_;
@@ -213,8 +231,10 @@ class CurlTransport final : public Transport {
   explicit CurlTransport(RealLoop& loop) : loop_(loop) {}
 
   Task<Reply> Send(const Request& request, SendOptions options, Cancellation cancel) override {
-    if (!multi_) multi_.emplace(loop_);
     if (!starts_.TryPass()) TG_AWAIT_VOID(starts_.Wait(cancel));
+    TG_AWAIT(const auto slot, connections_.Enter(options.on_queue_moved, cancel));
+    if (!slot) co_return NotSent({Failure::kCancelled, slot.error().message()});
+    if (!multi_) multi_.emplace(loop_);
     if (multi_->busy()) TG_AWAIT_VOID(Sleep(loop_, Duration::zero(), {}));
     if (cancel.cancelled()) co_return NotSent({Failure::kCancelled, cancel.reason().message()});
 
@@ -227,7 +247,8 @@ class CurlTransport final : public Transport {
     }
 
     Signal<Reply> done(loop_);
-    Transfer transfer(loop_, *multi_, request, options, done);
+    multi_->LimitConnections((*slot)->MostConnections(), connections_.MostKept());
+    Transfer transfer(loop_, *multi_, **slot, request, options, done);
     transfer.Start(*roots);
     const CancelWatch watch(cancel, [&] {
       transfer.Fail({Failure::kCancelled, cancel.reason().message()});
@@ -239,6 +260,7 @@ class CurlTransport final : public Transport {
   RealLoop& loop_;
   StartGate starts_{loop_};
   TrustedRoots roots_;
+  ConnectionBudget connections_{loop_, [this] { multi_.reset(); }};
   std::optional<CurlMulti> multi_;
 };
 

@@ -19,7 +19,7 @@ bool IsShortage(int error) {
 
 Diagnosis Shortage(int error) {
   return {Failure::kBroken,
-          fmt::format("cannot open a connection ({}); raise `ulimit -n` or lower `max_concurrency`",
+          fmt::format("cannot open a connection ({}); raise `ulimit -n`, or close some files",
                       std::generic_category().message(error))};
 }
 

@@ -30,6 +30,8 @@ struct SendOptions {
   std::uint64_t max_body = kMaxReplyBytes;  // For Response::body.
   // Told, now and then, how many bytes of the request's body this attempt has sent so far.
   std::function<void(std::uint64_t)> on_upload;
+  // Told, now and then while the attempt waits for a connection, that those ahead of it are moving.
+  Callback on_queue_moved;
 };
 
 enum class Failure {

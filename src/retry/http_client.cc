@@ -4,6 +4,8 @@
 #include <charconv>
 #include <utility>
 
+#include "retry/time_budget.h"
+
 namespace tidegate::internal {
 namespace {
 
@@ -128,6 +130,7 @@ Task<Outcome> HttpClient::SendOnce(const HttpCall& call, Attempt attempt,
     if (position > uploaded) attempt.ReportProgress(position - uploaded, position);
     uploaded = std::max(uploaded, position);
   };
+  options.on_queue_moved = [&attempt] { attempt.budget->ExcuseWait(); };
   TG_AWAIT(Reply reply, network_.transport.Send(*request, std::move(options), attempt.cancel));
 
   const int status = reply.response.status;

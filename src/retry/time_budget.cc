@@ -1,6 +1,7 @@
 #include "retry/time_budget.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "retry/pacer.h"
 
@@ -42,6 +43,13 @@ void TimeBudget::StartAttempt() {
   if (!attempted_) start_ = loop_.Now();
   attempted_ = true;
   bytes_moved_ = 0;
+  waiting_since_ = loop_.Now();
+}
+
+void TimeBudget::ExcuseWait() {
+  const TimePoint now = loop_.Now();
+  start_ += now - std::exchange(waiting_since_, now);
+  if (pacer_ != nullptr) pacer_->NoteProgress();
 }
 
 void TimeBudget::ReportProgress(std::uint64_t moved, std::uint64_t position) {

@@ -26,6 +26,8 @@ class TimeBudget {
 
   void StartAttempt();
   void ReportProgress(std::uint64_t moved, std::uint64_t position);
+  // Does not count the current attempt's time so far, which it spent in a queue that moves.
+  void ExcuseWait();
   // By the current attempt.
   std::uint64_t bytes_moved() const { return bytes_moved_; }
 
@@ -40,6 +42,7 @@ class TimeBudget {
   CancelSource scope_;
   Timer timer_;
   TimePoint start_;
+  TimePoint waiting_since_;
   bool attempted_ = false;
   std::uint64_t credited_position_ = 0;
   std::uint64_t bytes_moved_ = 0;

@@ -9,7 +9,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "async/wait.h"
+#include "async/descriptor_budget.h"
+#include "async/mutex.h"
 #include "base/temporary_file.h"
 #include "providers/file/folder_walk.h"
 #include "providers/file/source_file.h"
@@ -19,17 +20,12 @@
 namespace tidegate::internal {
 namespace {
 
-// Runs `work(stop)` on a worker thread, and turns Stopped() into the reason of `cancel`.
-template <class Work>
-Task<std::invoke_result_t<Work&, const StopFlag&>> OnDisk(Loop& loop, Cancellation cancel,
-                                                          Work work) {
-  TG_CO_CHECK(cancel.Check());
-  StopFlag stop = false;
-  const CancelWatch watch(cancel, [&stop] { stop = true; });
-  TG_AWAIT(auto result, RunBlocking(loop, [&work, &stop] { return work(stop); }));
-  if (!result && result.error().code() == Code::kCancelled) co_return cancel.reason();
-  co_return std::move(result);
-}
+// The most descriptors that a step has open at once. A write has its file, and a duplicate or its
+// folder; a listing has a folder and one below it.
+constexpr int kToRead = 1;
+constexpr int kToList = 2;
+constexpr int kToWrite = 2;
+constexpr int kToCopy = kToRead + kToWrite;
 
 Status CheckRevision(const std::string& path, const Condition& condition) {
   FileStatus status{};
@@ -113,10 +109,36 @@ class PausedWalks {
   std::size_t names_ = 0;
 };
 
+// Runs the steps that touch the disk on worker threads, within the budget of descriptors.
+class Disk {
+ public:
+  explicit Disk(Loop& loop) : loop_(loop), line_(loop) {}
+
+  // Runs `work(stop)`, and turns Stopped() into the reason of `cancel`.
+  template <class Work>
+  Task<std::invoke_result_t<Work&, const StopFlag&>> Run(int descriptors, Cancellation cancel,
+                                                         Work work) {
+    TG_AWAIT_ASSIGN(Mutex::Turn turn, line_.Lock(cancel));
+    TG_AWAIT_ASSIGN(const DescriptorLease lease, LeaseDescriptors(loop_, descriptors, cancel));
+    turn.reset();
+    StopFlag stop = false;
+    const CancelWatch watch(cancel, [&stop] { stop = true; });
+    TG_CO_CHECK(cancel.Check());
+    TG_AWAIT(auto result, RunBlocking(loop_, [&work, &stop] { return work(stop); }));
+    if (!result && result.error().code() == Code::kCancelled) co_return cancel.reason();
+    co_return std::move(result);
+  }
+
+ private:
+  Loop& loop_;
+  Mutex line_;
+};
+
 class FileProvider : public Provider {
  public:
   FileProvider(Loop& loop, std::string root)
       : loop_(loop),
+        disk_(loop),
         root_(std::move(root)),
         traits_{.keeps_metadata = HasAttributes(root_),
                 .most_parts_at_once = 1,
@@ -128,7 +150,7 @@ class FileProvider : public Provider {
 
   Task<Result<GetResult>> Get(std::string key, Range range, Condition condition,
                               Cancellation cancel) override {
-    TG_AWAIT_RETURN(OnDisk(loop_, cancel, [&](const StopFlag& stop) -> Result<GetResult> {
+    TG_AWAIT_RETURN(disk_.Run(kToRead, cancel, [&](const StopFlag& stop) -> Result<GetResult> {
       TG_ASSIGN(const SourceFile file, SourceFile::Open(root_ + key, condition));
       GetResult result{.info = file.info()};
       result.info.key = key;
@@ -151,10 +173,9 @@ class FileProvider : public Provider {
     FolderWalk walk =
         paused ? *std::move(paused) : FolderWalk(root_, options.prefix, options.delimiter == "/");
     options.page = options.page.substr(0, options.page.find('.'));
-    TG_AWAIT_ASSIGN(ListPage page, OnDisk(loop_, cancel, [&](const StopFlag& stop) {
-                      return MakeListPage(
-                          options, [&](const std::string& from) { return walk.Seek(from, stop); });
-                    }));
+    TG_AWAIT_ASSIGN(ListPage page, disk_.Run(kToList, cancel, [&](const StopFlag& stop) {
+      return MakeListPage(options, [&](const std::string& from) { return walk.Seek(from, stop); });
+    }));
     if (!page.next_page.empty()) {
       page.next_page += '.' + loop_.RandomId();
       paused_.Add(walk_name(page.next_page), std::move(walk));
@@ -165,7 +186,7 @@ class FileProvider : public Provider {
   Task<Result<PutResult>> Put(WriteTarget target, Bytes data, Settle /*settle*/,
                               Cancellation cancel) override {
     const std::string id = loop_.RandomId();
-    TG_AWAIT_RETURN(OnDisk(loop_, cancel, [&](const StopFlag& stop) -> Result<PutResult> {
+    TG_AWAIT_RETURN(disk_.Run(kToWrite, cancel, [&](const StopFlag& stop) -> Result<PutResult> {
       StagedFile file(root_ + target.key, target, id);
       TG_CHECK(file.Create());
       TG_CHECK(file.Write(0, data.view(), stop));
@@ -175,7 +196,7 @@ class FileProvider : public Provider {
 
   Task<Result<PutResult>> Copy(std::string from, WriteTarget to, Cancellation cancel) override {
     const std::string id = loop_.RandomId();
-    TG_AWAIT_RETURN(OnDisk(loop_, cancel, [&](const StopFlag& stop) -> Result<PutResult> {
+    TG_AWAIT_RETURN(disk_.Run(kToCopy, cancel, [&](const StopFlag& stop) -> Result<PutResult> {
       TG_ASSIGN(const SourceFile source, SourceFile::Open(root_ + from));
       const ObjectInfo& info = source.info();
       to.content_type = info.content_type;
@@ -190,40 +211,47 @@ class FileProvider : public Provider {
 
   Task<Status> Delete(DeleteTarget target, Cancellation cancel) override {
     const std::string id = loop_.RandomId();
-    TG_AWAIT_RETURN(OnDisk(
-        loop_, cancel, [&](const StopFlag& stop) { return RemoveFile(root_, target, id, stop); }));
+    TG_AWAIT_RETURN(disk_.Run(kToWrite, cancel, [&](const StopFlag& stop) {
+      return RemoveFile(root_, target, id, stop);
+    }));
   }
 
   Task<std::vector<Status>> DeleteBatch(std::vector<std::string> keys,
                                         Cancellation cancel) override {
     std::vector<Status> statuses;
-    TG_AWAIT(const Status rest, OnDisk(loop_, cancel, [&](const StopFlag& stop) -> Status {
-               for (const std::string& key : keys) {
-                 Status status = stop ? Stopped() : RemoveFile(root_, {key}, "", stop);
-                 if (!status && status.error().code() == Code::kCancelled) return status;
-                 statuses.push_back(std::move(status));
-               }
-               return {};
-             }));
+    TG_AWAIT(const Status rest, disk_.Run(kToWrite, cancel, [&](const StopFlag& stop) -> Status {
+      for (const std::string& key : keys) {
+        Status status = stop ? Stopped() : RemoveFile(root_, {key}, "", stop);
+        if (!status && status.error().code() == Code::kCancelled) return status;
+        statuses.push_back(std::move(status));
+      }
+      return {};
+    }));
     statuses.resize(keys.size(), rest);
     co_return std::move(statuses);
   }
 
   Task<Result<std::string>> BeginUpload(WriteTarget target, Cancellation cancel) override {
     const std::string id = loop_.RandomId();
-    TG_AWAIT_ASSIGN(Staged file, OnDisk(loop_, cancel, [&](const StopFlag&) -> Result<Staged> {
+    // Their owner decides when uploads end, so one that waited for another's file could wait for
+    // ever.
+    const bool keep_open = DescriptorsToKeep(loop_) > 0;
+    auto kept = keep_open ? std::make_unique<KeptDescriptor>() : nullptr;
+    TG_AWAIT_ASSIGN(Staged file,
+                    disk_.Run(kToWrite, cancel, [&](const StopFlag&) -> Result<Staged> {
                       auto staged = std::make_unique<StagedFile>(root_ + target.key, target, id);
                       TG_CHECK(staged->Create());
+                      if (!keep_open) staged->CloseBetweenSteps();
                       return staged;
                     }));
-    uploads_.emplace(id, std::move(file));
+    uploads_.emplace(id, OpenUpload{std::move(kept), std::move(file)});
     co_return id;
   }
 
   Task<Result<PartReceipt>> UploadPart(const Upload& upload, PartPlace place, Bytes data,
                                        Cancellation cancel) override {
     TG_CO_ASSIGN(const StagedFile* file, Find(upload));
-    TG_AWAIT_CHECK(OnDisk(loop_, cancel, [&](const StopFlag& stop) {
+    TG_AWAIT_CHECK(disk_.Run(kToWrite, cancel, [&](const StopFlag& stop) {
       return file->Write(place.offset, data.view(), stop);
     }));
     co_return PartReceipt{};
@@ -232,7 +260,7 @@ class FileProvider : public Provider {
   Task<Result<PartReceipt>> CopyPart(const Upload& upload, PartPlace place, ObjectInfo source,
                                      Span span, Cancellation cancel) override {
     TG_CO_ASSIGN(const StagedFile* file, Find(upload));
-    TG_AWAIT_CHECK(OnDisk(loop_, cancel, [&](const StopFlag& stop) -> Status {
+    TG_AWAIT_CHECK(disk_.Run(kToCopy, cancel, [&](const StopFlag& stop) -> Status {
       TG_ASSIGN(const SourceFile from,
                 SourceFile::Open(root_ + source.key, Condition::Unchanged(source.revision)));
       return file->CopyFrom(from, span, place.offset, stop);
@@ -243,9 +271,9 @@ class FileProvider : public Provider {
   Task<Result<PutResult>> CompleteUpload(const Upload& upload, std::vector<PartReceipt> /*parts*/,
                                          Settle /*settle*/, Cancellation cancel) override {
     TG_CO_ASSIGN(StagedFile* const file, Find(upload));
-    TG_AWAIT_ASSIGN(PutResult result, OnDisk(loop_, cancel, [file](const StopFlag& stop) {
-                      return file->Publish(stop);
-                    }));
+    TG_AWAIT_ASSIGN(PutResult result, disk_.Run(kToWrite, cancel, [file](const StopFlag& stop) {
+      return file->Publish(stop);
+    }));
     uploads_.erase(upload.id);
     co_return std::move(result);
   }
@@ -254,24 +282,29 @@ class FileProvider : public Provider {
     const auto entry = uploads_.extract(upload.id);
     if (entry.empty()) co_return Status();
     TG_AWAIT_RETURN(RunBlocking(loop_, [&entry] {
-      entry.mapped()->Discard();
+      entry.mapped().file->Discard();
       return Status();
     }));
   }
 
  private:
   using Staged = std::unique_ptr<StagedFile>;
+  struct OpenUpload {
+    std::unique_ptr<KeptDescriptor> kept;
+    Staged file;
+  };
 
   Result<StagedFile*> Find(const Upload& upload) const {
     const auto found = uploads_.find(upload.id);
     if (found == uploads_.end()) return Error(Code::kFailed, "the upload is no longer open");
-    return found->second.get();
+    return found->second.file.get();
   }
 
   Loop& loop_;
+  Disk disk_;
   const std::string root_;  // Ends in a slash.
   const ProviderTraits traits_;
-  std::map<std::string, Staged> uploads_;  // By id.
+  std::map<std::string, OpenUpload> uploads_;  // By id.
   PausedWalks paused_;
 };
 

@@ -23,6 +23,8 @@ Descriptor OpenFolder(const std::string& path) {
   return Descriptor(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
 
+bool MeansShortage(int number) { return number == EMFILE || number == ENFILE || number == ENOMEM; }
+
 Code CodeOf(int number) {
   if (number == EACCES || number == EPERM || number == EROFS) return Code::kPermissionDenied;
   return number == ENAMETOOLONG ? Code::kInvalidArgument : Code::kFailed;
@@ -64,6 +66,7 @@ Status CloseWritten(Descriptor& file) {
 
 Status SyncFolder(const std::string& path) {
   const Descriptor folder = OpenFolder(path);
+  if (!folder.valid() && MeansShortage(errno)) return SystemError("flush the folder to disk");
   if (folder.valid() && fsync(folder.get()) != 0 && errno != EINVAL && errno != ENOTSUP) {
     return SystemError("flush the folder to disk");
   }
@@ -85,8 +88,7 @@ Status FolderLock::Acquire(const std::string& folder, Mode mode, const StopFlag&
     const int number = errno;
     if (number != EWOULDBLOCK) {
       missing_ = MeansAbsent(number);
-      const bool passing = number == EMFILE || number == ENFILE || number == ENOMEM;
-      if (mode == Mode::kShared && !passing) return {};
+      if (mode == Mode::kShared && !MeansShortage(number)) return {};
       return SystemError("lock the folder", number);
     }
     if (stop) return Stopped();

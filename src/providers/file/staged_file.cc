@@ -1,6 +1,7 @@
 #include "providers/file/staged_file.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -109,7 +110,7 @@ Status StagedFile::OpenTemporary() {
   // attributes can be set only while its owner may write.
   const mode_t mode = old_ || exact_mode() ? 0600 : permissions() | S_IWUSR;
   for (int races = 0; races < kMaxFolderRaces; ++races) {
-    const int fd = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    const int fd = open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (fd >= 0) {
       file_ = Descriptor(fd);
       if (!MarkInUse(file_.get())) continue;
@@ -124,18 +125,46 @@ Status StagedFile::OpenTemporary() {
   return SystemError("create a file in " + folder, ENOENT);
 }
 
+void StagedFile::CloseBetweenSteps() {
+  if (fstat(file_.get(), &when_closed_) != 0) return;
+  void* const page = mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE, file_.get(), 0);
+  if (page == MAP_FAILED) return;
+  mapping_.reset(page, [](void* mapped) { munmap(mapped, 1); });
+  madvise(page, 1, MADV_DONTFORK);
+  fchmod(file_.get(), (when_closed_.st_mode & kPermissionBits) | S_IWUSR);
+  if (Reopen()) {
+    file_ = Descriptor();
+  } else {
+    fchmod(file_.get(), when_closed_.st_mode & kPermissionBits);
+  }
+}
+
+Result<Descriptor> StagedFile::Reopen() const {
+  Descriptor file(open(temporary_.c_str(), O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  FileStatus status{};
+  if (!file.valid() || fstat(file.get(), &status) != 0) return SystemError("open " + temporary_);
+  if (status.st_dev != when_closed_.st_dev || status.st_ino != when_closed_.st_ino) {
+    return MakeError(Code::kFailed, "another program has replaced {}", temporary_);
+  }
+  return file;
+}
+
 Status StagedFile::Write(std::uint64_t offset, std::string_view data, const StopFlag& stop) const {
+  Descriptor reopened;
+  if (!file_.valid()) {
+    TG_ASSIGN(reopened, Reopen());
+  }
+  const int fd = reopened.valid() ? reopened.get() : file_.get();
   while (!data.empty()) {
     if (stop) return Stopped();
-    const ssize_t count =
-        pwrite(file_.get(), data.data(), std::min<std::uint64_t>(data.size(), kWriteStep),
-               static_cast<off_t>(offset));
+    const ssize_t count = pwrite(fd, data.data(), std::min<std::uint64_t>(data.size(), kWriteStep),
+                                 static_cast<off_t>(offset));
     if (count < 0 && errno == EINTR) continue;
     if (count <= 0) return SystemError("write the file", count == 0 ? ENOSPC : errno);
     data.remove_prefix(static_cast<std::size_t>(count));
     offset += static_cast<std::uint64_t>(count);
   }
-  return {};
+  return reopened.valid() ? CloseWritten(reopened) : Status();
 }
 
 Status StagedFile::CopyFrom(const SourceFile& source, Span span, std::uint64_t offset,
@@ -148,11 +177,16 @@ Status StagedFile::CopyFrom(const SourceFile& source, Span span, std::uint64_t o
 }
 
 Result<PutResult> StagedFile::Publish(const StopFlag& stop) {
+  if (!file_.valid()) {
+    TG_ASSIGN(file_, Reopen());
+    fchmod(file_.get(), when_closed_.st_mode & kPermissionBits);
+  }
   TG_ASSIGN(PutResult result, Seal());
   if (stop) return Stopped();
   TG_CHECK(Rename(stop));
   temporary_.clear();
   file_ = Descriptor();
+  mapping_.reset();
   old_folders_ = std::string::npos;
   if (conditional()) {
     const Status synced = SyncFolder(ParentOf(destination_));
@@ -211,6 +245,7 @@ Status StagedFile::RenameUnderLock(const StopFlag& stop) const {
 void StagedFile::Discard() {
   if (!temporary_.empty()) unlink(std::exchange(temporary_, "").c_str());
   file_ = Descriptor();
+  mapping_.reset();
   if (old_folders_ != std::string::npos) {
     RemoveEmptyParents(destination_, std::exchange(old_folders_, std::string::npos));
   }

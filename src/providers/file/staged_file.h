@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,6 +26,8 @@ class StagedFile {
 
   // Makes the temporary file, and the folders that it needs.
   Status Create();
+  // Lets the file hold no descriptor between the calls that follow, where its file system allows.
+  void CloseBetweenSteps();
   Status Write(std::uint64_t offset, std::string_view data, const StopFlag& stop) const;
   Status CopyFrom(const SourceFile& source, Span span, std::uint64_t offset,
                   const StopFlag& stop) const;
@@ -40,6 +43,7 @@ class StagedFile {
   Status FindDestination();
   Status MakeFolder(const std::string& folder);
   Status OpenTemporary();
+  Result<Descriptor> Reopen() const;
   Result<PutResult> Seal();
   Status Rename(const StopFlag& stop) const;
   Status RenameIfAbsent() const;
@@ -52,6 +56,9 @@ class StagedFile {
   std::string temporary_;                        // Empty unless the temporary file exists.
   std::size_t old_folders_ = std::string::npos;  // Longer folder paths were made for this file.
   Descriptor file_;
+  // Both are set by CloseBetweenSteps. A mapping keeps the lock that marks the file as in use.
+  std::shared_ptr<void> mapping_;
+  FileStatus when_closed_{};
 };
 
 }  // namespace tidegate::internal
