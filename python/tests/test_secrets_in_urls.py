@@ -19,7 +19,7 @@ URLS = [
 
 @pytest.mark.parametrize("url", URLS)
 def test_every_face_refuses_it_and_does_not_repeat_it(url, dead_endpoint, tmp_path):
-    fs = TidegateFileSystem(endpoint=dead_endpoint)
+    fs = TidegateFileSystem(endpoint=dead_endpoint, client_max_retries=0)
     path = url.replace("://", "/")
     (tmp_path / "a").write_text("a")
     for call in (

@@ -44,16 +44,21 @@ class Place(NamedTuple):
         return f"{self.root}/{key}" if key else self.root
 
 
+def refuse_signed(path: str) -> None:
+    """Taking such a query for a part of the key would store the secret in an object's name."""
+    if "?" in path and not path.startswith("file/") and _SIGNED.search(path):
+        raise InvalidArgumentError(
+            "a path cannot hold a SAS, a signature or a token; leave out the query, and give "
+            "credentials as storage options, such as sas_token"
+        )
+
+
 def split(path: str) -> tuple[str, str]:
     """Gives the URL of the store, and the key."""
     scheme, _, rest = path.partition("/")
     if scheme == "file":
         return "file:///", rest
-    if "?" in path and _SIGNED.search(path):
-        raise InvalidArgumentError(
-            "a path cannot hold a SAS, a signature or a token; leave out the query, and give "
-            "credentials as storage options, such as sas_token"
-        )
+    refuse_signed(path)
     root = _ROOTS.get(scheme, _BUCKET).match(rest)
     if root is None or scheme.lower() not in (*REMOTE_SCHEMES, "memory"):
         raise InvalidArgumentError(

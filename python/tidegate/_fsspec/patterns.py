@@ -11,6 +11,7 @@ from fsspec.utils import glob_translate
 from tidegate._errors import InvalidArgumentError, PermissionDeniedError
 from tidegate._fsspec import folders
 from tidegate._fsspec.folders import Entry
+from tidegate._fsspec.paths import refuse_signed
 
 if TYPE_CHECKING:
     from tidegate._fsspec.browsing import BrowsingFileSystem
@@ -28,6 +29,7 @@ async def exists_as_written(fs: BrowsingFileSystem, path: str) -> bool:
 
 async def split(fs: BrowsingFileSystem, path: str) -> tuple[str, str]:
     """Gives the literal start of `path`, and the pattern below it, which may be empty."""
+    refuse_signed(path)
     if not glob.has_magic(path) or await exists_as_written(fs, path):
         return path, ""
     names = path.split("/")
