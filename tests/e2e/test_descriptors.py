@@ -60,3 +60,11 @@ def test_over_tls(copy, tree, start_model_store, nginx, certificates, tmp_path):
 def test_on_a_disk_with_many_threads(copy, tree, tmp_path):
     copy("tree/", "back/", "-o", "io_threads=256")
     assert contents(tmp_path / "back") == tree
+
+
+def test_more_local_files_in_parts_than_descriptors(copy, tmp_path):
+    (tmp_path / "tree").mkdir()
+    for number in range(300):
+        (tmp_path / "tree" / str(number)).write_text(f"{number:4}" * 1000)
+    copy("tree/", "back/", "-o", "part_size=1KiB")
+    assert contents(tmp_path / "back") == contents(tmp_path / "tree")

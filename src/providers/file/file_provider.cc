@@ -114,13 +114,16 @@ class Disk {
  public:
   explicit Disk(Loop& loop) : loop_(loop), line_(loop) {}
 
+  Task<Result<DescriptorLease>> Lease(int descriptors, Cancellation cancel) {
+    TG_AWAIT_ASSIGN(const Mutex::Turn turn, line_.Lock(cancel));
+    TG_AWAIT_RETURN(LeaseDescriptors(loop_, descriptors, cancel));
+  }
+
   // Runs `work(stop)`, and turns Stopped() into the reason of `cancel`.
   template <class Work>
   Task<std::invoke_result_t<Work&, const StopFlag&>> Run(int descriptors, Cancellation cancel,
                                                          Work work) {
-    TG_AWAIT_ASSIGN(Mutex::Turn turn, line_.Lock(cancel));
-    TG_AWAIT_ASSIGN(const DescriptorLease lease, LeaseDescriptors(loop_, descriptors, cancel));
-    turn.reset();
+    TG_AWAIT_ASSIGN(const DescriptorLease lease, Lease(descriptors, cancel));
     StopFlag stop = false;
     const CancelWatch watch(cancel, [&stop] { stop = true; });
     TG_CO_CHECK(cancel.Check());
@@ -233,17 +236,20 @@ class FileProvider : public Provider {
 
   Task<Result<std::string>> BeginUpload(WriteTarget target, Cancellation cancel) override {
     const std::string id = loop_.RandomId();
+    // The lease lasts until the file is either counted as kept or closed.
+    TG_AWAIT_ASSIGN(const DescriptorLease lease, disk_.Lease(kToWrite, cancel));
+    TG_CO_CHECK(cancel.Check());
+    auto file = std::make_unique<StagedFile>(root_ + target.key, target, id);
+    TG_AWAIT_CHECK(RunBlocking(loop_, [&file] { return file->Create(); }));
     // Their owner decides when uploads end, so one that waited for another's file could wait for
-    // ever.
-    const bool keep_open = DescriptorsToKeep(loop_) > 0;
-    auto kept = keep_open ? std::make_unique<KeptDescriptor>() : nullptr;
-    TG_AWAIT_ASSIGN(Staged file,
-                    disk_.Run(kToWrite, cancel, [&](const StopFlag&) -> Result<Staged> {
-                      auto staged = std::make_unique<StagedFile>(root_ + target.key, target, id);
-                      TG_CHECK(staged->Create());
-                      if (!keep_open) staged->CloseBetweenSteps();
-                      return staged;
-                    }));
+    // ever. With no room, it is closed instead.
+    auto kept = DescriptorsToKeep(loop_) > 0 ? std::make_unique<KeptDescriptor>() : nullptr;
+    if (!kept) {
+      TG_AWAIT_CHECK(RunBlocking(loop_, [&file] {
+        file->CloseBetweenSteps();
+        return Status();
+      }));
+    }
     uploads_.emplace(id, OpenUpload{std::move(kept), std::move(file)});
     co_return id;
   }
