@@ -50,6 +50,9 @@ struct OpenUpload {
   internal::WallTime started;
   Attributes attributes;
   std::map<int, StoredObject> parts;
+  // What S3's dialect was told to keep: an algorithm as in Attributes::checksums, or empty.
+  std::string checksum{};
+  bool checksum_of_whole = false;  // Otherwise it is made from those of the parts.
 };
 
 struct Bucket {

@@ -14,6 +14,9 @@ constexpr auto kStoredHeaders =
     std::to_array<std::string_view>({"cache-control", "content-disposition", "content-language",
                                      "expires", "x-amz-website-redirect-location"});
 
+// One that is made from the parts' checksums ends in their count.
+bool IsComposite(std::string_view checksum) { return checksum.find('-') != std::string_view::npos; }
+
 // Without `aws-chunked`, which describes the request and not the object.
 std::string StoredEncoding(std::string_view field) {
   if (field.find("aws-chunked") == std::string_view::npos) return std::string(field);
@@ -74,8 +77,8 @@ Rejection ReadStorageClass(const Context& context, Attributes& attributes) {
 
 Rejection ReadAttributes(const Context& context, Attributes& attributes) {
   const Call& call = context.call;
-  attributes = {std::string(call.Header("content-type")),
-                StoredEncoding(call.Header("content-encoding"))};
+  attributes.content_type = call.Header("content-type");
+  attributes.content_encoding = StoredEncoding(call.Header("content-encoding"));
   for (const std::string_view name : kStoredHeaders) {
     if (!call.Header(name).empty()) attributes.headers.emplace(name, call.Header(name));
   }
@@ -94,6 +97,7 @@ Rejection ReadCopiedAttributes(const Context& context, const Attributes& source,
   attributes.tags = replaces_tags ? given.tags : source.tags;
   attributes.storage_class = given.storage_class;
   attributes.checksums = source.checksums;
+  std::erase_if(attributes.checksums, [](const auto& kept) { return IsComposite(kept.second); });
   // S3 copies every header but this one.
   const std::string redirect = "x-amz-website-redirect-location";
   attributes.headers.erase(redirect);
@@ -120,6 +124,13 @@ Headers DescribeObject(const StoredObject& object) {
     headers.Set("x-amz-storage-class", attributes.storage_class);
   }
   return headers;
+}
+
+void StateChecksums(const StoredObject& object, Headers& headers) {
+  for (const auto& [algorithm, value] : object.attributes.checksums) {
+    headers.Set("x-amz-checksum-" + algorithm, value);
+    headers.Set("x-amz-checksum-type", IsComposite(value) ? "COMPOSITE" : "FULL_OBJECT");
+  }
 }
 
 Answer GetTags(const Context& context) {

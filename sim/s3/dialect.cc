@@ -57,6 +57,11 @@ Answer Dispatch(const Context& context) {
   }
   if (context.bucket == nullptr) return context.Fail("NoSuchBucket", {{"BucketName", call.bucket}});
   if (call.key.size() > context.options.max_key_bytes) return context.Fail("KeyTooLongError");
+  for (const auto& [name, value] : call.request.headers) {
+    if (context.options.quirks.refuses_checksum_headers && name.starts_with("x-amz-checksum-")) {
+      return context.FailSaying("InvalidArgument", fmt::format("Unsupported header '{}'", name));
+    }
+  }
   return ServeBucket(context);
 }
 

@@ -16,11 +16,13 @@ Rejection CheckAccess(const Context& context);
 
 // payload.cc
 struct Payload {
-  StoredObject object;  // With no attributes.
+  StoredObject object;  // With no attributes but its checksums.
   Headers checksums;    // The x-amz-checksum-* fields that it was checked against.
 };
 // Undoes aws-chunked framing, and checks every digest that came with the body.
 Rejection ReadPayload(const Context& context, Payload& payload);
+// The raw digest. Nothing if S3 has no algorithm of that name, which is in lower case.
+std::optional<std::string> Digest(std::string_view algorithm, std::string_view data);
 
 // attributes.cc
 Rejection ReadAttributes(const Context& context, Attributes& attributes);
@@ -28,6 +30,7 @@ Rejection ReadAttributes(const Context& context, Attributes& attributes);
 Rejection ReadCopiedAttributes(const Context& context, const Attributes& source,
                                Attributes& attributes);
 Headers DescribeObject(const StoredObject& object);
+void StateChecksums(const StoredObject& object, Headers& headers);
 Answer GetTags(const Context& context);
 
 // object_ops.cc

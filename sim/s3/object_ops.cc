@@ -119,7 +119,9 @@ Answer GetObject(const Context& context) {
   const std::uint64_t size = object->data.size();
   auto span = ResolveRange(call.Header("range"), size);
   if (!span || OverlooksRange(context, *span, size)) {
-    return {200, DescribeObject(*object), object->data};
+    Answer whole{200, DescribeObject(*object), object->data};
+    if (call.Header("x-amz-checksum-mode") == "ENABLED") StateChecksums(*object, whole.headers);
+    return whole;
   }
   if (span->size() == 0) {
     return context.Fail("InvalidRange", {{"RangeRequested", call.Header("range")},

@@ -32,6 +32,8 @@ struct Quirks {
   bool drops_metadata = false;
   bool refuses_tags = false;  // 501 NotImplemented.
   bool ignores_checksum_headers = false;
+  bool refuses_checksum_headers = false;  // 400 InvalidArgument, for any x-amz-checksum-*.
+  bool refuses_copied_parts_with_checksums = false;  // In an upload that has announced one.
   bool ignores_range = false;
   bool lists_out_of_order = false;    // Descending, within and across pages; each entry once.
   bool lists_by_marker_only = false;  // Overlooks `list-type=2` and what goes with it.

@@ -12,6 +12,8 @@ namespace {
 struct Checksum {
   std::string_view field;
   std::string (*compute)(std::string_view);
+
+  std::string_view algorithm() const { return field.substr(field.rfind('-') + 1); }
 };
 
 constexpr auto kChecksums = std::to_array<Checksum>({
@@ -104,6 +106,14 @@ Rejection ReadPayload(const Context& context, Payload& payload) {
       return context.Fail("BadDigest");
     }
     payload.checksums.Set(checksum.field, std::string(*stated));
+    payload.object.attributes.checksums.emplace(checksum.algorithm(), *stated);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> Digest(std::string_view algorithm, std::string_view data) {
+  for (const Checksum& checksum : kChecksums) {
+    if (checksum.algorithm() == algorithm) return checksum.compute(data);
   }
   return std::nullopt;
 }

@@ -56,6 +56,36 @@ std::optional<Bytes> SliceForCopy(const Bytes& data, std::string_view field) {
   return data.Slice(*first, *last - *first + 1);
 }
 
+std::string ChecksumField(const OpenUpload& upload) {
+  return "Checksum" + internal::Upper(upload.checksum);
+}
+
+Rejection ReadChecksumChoice(const Context& context, OpenUpload& upload) {
+  if (context.options.quirks.ignores_checksum_headers) return std::nullopt;
+  upload.checksum = internal::Lower(context.call.Header("x-amz-checksum-algorithm"));
+  upload.checksum_of_whole =
+      context.call.Header("x-amz-checksum-type") == "FULL_OBJECT" || upload.checksum == "crc64nvme";
+  if ((upload.checksum_of_whole && !upload.checksum.starts_with("crc")) ||
+      (!upload.checksum.empty() && !Digest(upload.checksum, ""))) {
+    return context.FailSaying("InvalidRequest", "The checksum type and algorithm do not fit.");
+  }
+  return std::nullopt;
+}
+
+Answer FailForLackOfChecksum(const Context& context) {
+  return context.FailSaying("InvalidRequest", "The part lacks the checksum of its upload.");
+}
+
+std::string ChecksumOfUpload(const OpenUpload& upload, const Parts& parts, std::string_view data) {
+  if (upload.checksum_of_whole) return codec::ToBase64(Digest(upload.checksum, data).value_or(""));
+  std::string digests;
+  for (const StoredObject* part : parts) {
+    digests += codec::FromBase64(part->attributes.checksums.at(upload.checksum)).value_or("");
+  }
+  return fmt::format("{}-{}", codec::ToBase64(Digest(upload.checksum, digests).value_or("")),
+                     parts.size());
+}
+
 Rejection ReadPartList(const Context& context, const OpenUpload& upload, Parts& parts) {
   Payload payload;
   if (auto rejection = ReadPayload(context, payload)) return rejection;
@@ -69,6 +99,10 @@ Rejection ReadPartList(const Context& context, const OpenUpload& upload, Parts& 
     if (number <= std::exchange(previous, number)) return context.Fail("InvalidPartOrder");
     const auto part = upload.parts.find(number);
     if (part == upload.parts.end() || !NamesEtag(entry.child_value("ETag"), part->second.etag)) {
+      return context.Fail("InvalidPart", {{"PartNumber", number_text}});
+    }
+    if (!upload.checksum.empty() && entry.child_value(ChecksumField(upload).c_str()) !=
+                                        part->second.attributes.checksums.at(upload.checksum)) {
       return context.Fail("InvalidPart", {{"PartNumber", number_text}});
     }
     parts.push_back(&part->second);
@@ -118,12 +152,17 @@ Answer BeginUpload(const Context& context) {
   OpenUpload upload{call.key, context.now};
   if (auto rejection = ReadAttributes(context, upload.attributes)) return *rejection;
   if (auto rejection = CheckOverwrite(context)) return *rejection;
+  if (auto rejection = ReadChecksumChoice(context, upload)) return *rejection;
   // Ids sort by age, and need escaping in a query.
   const std::string id = fmt::format("{:012x}+upload/id=", context.serial);
+  Answer answer = Document("InitiateMultipartUploadResult",
+                           {{"Bucket", call.bucket}, {"Key", call.key}, {"UploadId", id}})
+                      .ToAnswer();
+  if (!upload.checksum.empty()) {
+    answer.headers.Set("x-amz-checksum-algorithm", internal::Upper(upload.checksum));
+  }
   context.bucket->uploads.emplace(id, std::move(upload));
-  return Document("InitiateMultipartUploadResult",
-                  {{"Bucket", call.bucket}, {"Key", call.key}, {"UploadId", id}})
-      .ToAnswer();
+  return answer;
 }
 
 Answer UploadPart(const Context& context) {
@@ -132,6 +171,10 @@ Answer UploadPart(const Context& context) {
   if (auto rejection = FindPartSlot(context, upload, number)) return *rejection;
   Payload payload;
   if (auto rejection = ReadPayload(context, payload)) return *rejection;
+  if (!upload->checksum.empty() &&
+      !payload.object.attributes.checksums.contains(upload->checksum)) {
+    return FailForLackOfChecksum(context);
+  }
   Answer answer{.headers = std::move(payload.checksums)};
   answer.headers.Set("etag", payload.object.etag);
   upload->parts[number] = std::move(payload.object);
@@ -150,10 +193,19 @@ Answer CopyPart(const Context& context) {
         "InvalidArgument", fmt::format("Range specified is not valid for source object of size: {}",
                                        source->data.size()));
   }
-  const StoredObject& part = upload->parts[number] = MakeObject(*data, context.now);
-  return Document("CopyPartResult",
-                  {{"LastModified", codec::IsoDate(context.now)}, {"ETag", part.etag}})
-      .ToAnswer();
+  const auto digest = Digest(upload->checksum, data->view());
+  if (digest && context.options.quirks.refuses_copied_parts_with_checksums) {
+    return FailForLackOfChecksum(context);
+  }
+  StoredObject& part = upload->parts[number] = MakeObject(*data, context.now);
+  const Document result("CopyPartResult",
+                        {{"LastModified", codec::IsoDate(context.now)}, {"ETag", part.etag}});
+  if (digest) {
+    const std::string& value = part.attributes.checksums[upload->checksum] =
+        codec::ToBase64(*digest);
+    AddFields(result.root(), {{ChecksumField(*upload).c_str(), value}});
+  }
+  return result.ToAnswer();
 }
 
 Answer CompleteUpload(const Context& context) {
@@ -164,8 +216,12 @@ Answer CompleteUpload(const Context& context) {
   if (auto rejection = ReadPartList(context, *upload, parts)) return *rejection;
   if (auto rejection = CheckPartSizes(context, parts)) return *rejection;
   if (auto rejection = CheckWriteConditions(context)) return *rejection;
-  const StoredObject& object = context.bucket->objects[call.key] =
+  StoredObject& object = context.bucket->objects[call.key] =
       Assemble(parts, context.now, upload->attributes);
+  if (!upload->checksum.empty()) {
+    object.attributes.checksums[upload->checksum] =
+        ChecksumOfUpload(*upload, parts, object.data.view());
+  }
   context.bucket->uploads.erase(UploadId(context));
   const std::string& target = call.request.target;
   const std::string location =

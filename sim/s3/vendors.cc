@@ -17,6 +17,7 @@ void BeOss(ModelOptions& options) {
   s3.max_key_bytes = 1023;
   s3.max_metadata_bytes = kVendorMetadataBytes;
   s3.quirks.refuses_conditions = true;
+  s3.quirks.ignores_if_match_on_delete = true;
   s3.quirks.refuses_underscored_metadata = true;
   s3.quirks.omits_failed_keys = true;
   s3.vendor = {
@@ -92,6 +93,7 @@ void BeMinio(ModelOptions& options) {
   options.s3.storage_classes = {"REDUCED_REDUNDANCY"};
   options.s3.quirks.ignores_if_match_on_missing_key = true;
   options.s3.quirks.ignores_if_match_on_delete = true;
+  options.s3.quirks.refuses_copied_parts_with_checksums = true;
   options.s3.vendor = {
       .server = "MinIO",
       .error_code_header = "x-minio-error-code",

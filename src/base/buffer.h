@@ -15,6 +15,7 @@ class Buffer {
  public:
   std::size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
+  std::string_view view() const { return {memory_.get(), size_}; }
 
   void Reserve(std::size_t capacity);
   void Append(std::string_view data);

@@ -39,6 +39,12 @@ std::string CrcText(const ChecksumKind& kind, std::uint64_t crc) {
   return fmt::format("{}:{:0{}x}", kind.name, crc, 2 * kind.bytes);
 }
 
+std::string BigEndian(std::uint64_t number, std::size_t bytes) {
+  std::string text;
+  while (bytes-- > 0) text += static_cast<char>(number >> (8 * bytes));
+  return text;
+}
+
 }  // namespace
 
 std::string ChecksumOfBase64(std::string_view algorithm, std::string_view value) {
@@ -67,10 +73,11 @@ std::string ChecksumOfGitBlob(std::string_view id, std::uint64_t size) {
   return sha1.empty() ? "" : fmt::format("{}{}blob {}", sha1, kBeforeGitHeader, size);
 }
 
-std::string Base64OfCrc32(std::uint32_t crc) {
-  std::string big_endian;
-  for (const unsigned shift : {24U, 16U, 8U, 0U}) big_endian += static_cast<char>(crc >> shift);
-  return Base64(big_endian);
+std::string Base64OfCrc32(std::uint32_t crc) { return Base64(BigEndian(crc, 4)); }
+
+std::string Base64OfCrc(std::string_view algorithm, std::string_view data) {
+  const ChecksumKind& kind = *KindNamed(algorithm);
+  return Base64(BigEndian(Crc(kind.crc.value_or(CrcKind::kCrc32), data), kind.bytes));
 }
 
 ChecksumCheck::ChecksumCheck(std::string expected) : expected_(std::move(expected)) {

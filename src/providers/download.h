@@ -40,6 +40,8 @@ class Download : public BodySink {
   Outcome Judge(Outcome by_status);
   // Whether this attempt got further than any before it.
   bool advanced() const { return data_.size() > furthest_; }
+  // The bytes so far. Valid until the next call.
+  std::string_view received() const { return data_.view(); }
   // Once an attempt has been judged ok.
   GetResult Take();
 

@@ -78,6 +78,12 @@ struct ProviderTraits {
   bool groups_writes = false;
 };
 
+// The object from which an upload's parts are copied.
+struct PartSource {
+  std::uint64_t size = 0;
+  std::string checksum{};  // May be empty.
+};
+
 // The object that a write will make.
 struct WriteTarget {
   std::string key;
@@ -88,6 +94,7 @@ struct WriteTarget {
   Tags tags{};
   std::string storage_class{};
   std::optional<FileMode> file_mode{};
+  std::optional<PartSource> copy_of{};  // Set for an upload whose parts are copied.
 };
 
 struct DeleteTarget {

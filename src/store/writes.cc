@@ -57,11 +57,24 @@ Task<Result<PutResult>> CopySettled(StoreRef store, ObjectInfo source, WriteTarg
     TG_AWAIT(auto result, store->provider->CopyWhole(source, target, token.settle(), cancel));
     co_return token.Conclude(std::move(result));
   }
+  if (source.checksum.empty()) {
+    TG_AWAIT_ASSIGN(source.checksum, store->provider->ChecksumOf(source, cancel));
+  }
+  target.copy_of = PartSource{source.size, source.checksum};
   AddPart add = [&](Multipart& upload, Span span) {
     return upload.AddCopiedPart(source, span, cancel);
   };
   TG_AWAIT_RETURN(
       WriteInParts(store, std::move(target), source.size, kCopiedPartSize, std::move(add), cancel));
+}
+
+// A best-effort copy on a store that cannot copy parts, as GCS through its XML API.
+Task<Result<PutResult>> LookAndCopy(Provider& provider, std::string from, WriteTarget to,
+                                    Cancellation cancel) {
+  TG_AWAIT(const auto there, provider.Head(to.key, /*urgent=*/false, cancel));
+  if (!there && there.error().code() != Code::kNotFound) co_return there.error();
+  TG_CO_CHECK(CheckCondition(std::exchange(to.condition, {}), there ? &there->revision : nullptr));
+  TG_AWAIT_RETURN(provider.Copy(std::move(from), std::move(to), std::move(cancel)));
 }
 
 }  // namespace
@@ -121,7 +134,9 @@ Task<Result<PutResult>> CopyObject(StoreRef store, std::string from, std::string
     co_return PutResult{source->revision};
   }
   source->key = source_key;
-  TG_AWAIT_RETURN(CopySettled(store, std::move(*source), std::move(target), cancel));
+  TG_AWAIT(auto copied, CopySettled(store, std::move(*source), target, cancel));
+  if (!GoesOnWithout(target.condition, copied)) co_return copied;
+  TG_AWAIT_RETURN(LookAndCopy(provider, source_key, std::move(target), cancel));
 }
 
 }  // namespace tidegate::internal

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-Reply = tuple[int, Mapping[str, str], bytes]
+Reply = tuple[int, Mapping[str, str | None], bytes]
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def relay(asked: Asked, endpoint: str) -> Reply:
 
 @contextlib.contextmanager
 def canned_store(folder: Path, answer: Callable[[Asked], Reply]) -> Iterator[CannedStore]:
-    """A reply with less body than its Content-Length is cut short."""
+    """A reply with less body than its Content-Length is cut short. A header of None is left out."""
     store = CannedStore()
 
     class Handler(BaseHTTPRequestHandler):
@@ -73,7 +73,8 @@ def canned_store(folder: Path, answer: Callable[[Asked], Reply]) -> Iterator[Can
             status, headers, body = answer(asked)
             self.send_response(status)
             for name, text in {"Content-Length": str(len(body)), **headers}.items():
-                self.send_header(name, text)
+                if text is not None:
+                    self.send_header(name, text)
             with contextlib.suppress(ConnectionError):
                 self.end_headers()
                 self.wfile.write(b"" if asked.method == "HEAD" else body)

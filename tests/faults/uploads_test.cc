@@ -63,7 +63,7 @@ TEST_F(Uploads, ACrcReplacesTheSignedHashOnlyWhereItIsCheckedAndCannotBeForged) 
     ASSERT_EQ(Requests(Op::kUploadPart), 4);
     for (const LogEntry& part : model.log(Op::kUploadPart)) {
       EXPECT_EQ(part.call.Header("x-amz-content-sha256") == "UNSIGNED-PAYLOAD", crc);
-      EXPECT_NE(part.call.Header("x-amz-checksum-crc32").empty(), crc);
+      EXPECT_NE(part.call.Header("x-amz-checksum-crc32"), "");
     }
   }
 }

@@ -8,6 +8,7 @@
 #include "providers/batch_delete.h"
 #include "providers/object_headers.h"
 #include "providers/ranged_get.h"
+#include "providers/s3/s3_reads.h"
 
 namespace tidegate::internal {
 namespace {
@@ -67,16 +68,24 @@ S3Call BatchCall(BatchDelete& batch) {
 }  // namespace
 
 Task<Status> DeleteS3(S3Session& session, DeleteTarget target, Cancellation cancel) {
-  S3Call call{.verb = "delete",
-              .key = std::move(target.key),
-              .settle = std::move(target.settle),
-              .mutates = true};
+  S3Call call{
+      .verb = "delete", .key = target.key, .settle = std::move(target.settle), .mutates = true};
   call.request.method = "DELETE";
   call.admission.request_class = RequestClass::kDelete;
   SetCondition(call.request.headers, target.condition);
-  TG_AWAIT(const Result<S3Reply> reply, session.Send(std::move(call), std::move(cancel)));
-  if (reply || reply.error().code() == Code::kNotFound) co_return Status();
-  co_return reply.error();
+  TG_AWAIT(const Result<S3Reply> reply, session.Send(std::move(call), cancel));
+  if (!reply) co_return reply.error().code() == Code::kNotFound ? Status() : Status(reply.error());
+  const S3Session::Shown shown = session.shown();
+  const bool is_store = shown.store_header || shown.etag || shown.document;
+  if (reply->status == 0 || (reply->status == 204 && is_store)) co_return Status();
+
+  // Any server can give such a reply, and so do a few stores. Only a look tells them apart.
+  TG_AWAIT(const auto left, HeadS3(session, std::move(target.key), /*urgent=*/true, cancel));
+  if (left) co_return WithDoubt(NotFromAStore(reply->status), true);
+  // With no right to list, a missing object gives a 403.
+  const Code code = left.error().code();
+  if (code == Code::kNotFound || code == Code::kPermissionDenied) co_return Status();
+  co_return WithDoubt(left.error(), true);
 }
 
 Task<std::vector<Status>> DeleteS3Batch(S3Session& session, std::vector<std::string> keys,

@@ -37,8 +37,10 @@ struct S3Dialect {
   bool checks_part_source = true;              // Whether a copied part honours a source's ETag.
   Enforced delete_if_unchanged = Enforced::kIfProbed;
 
+  bool computes_checksums = false;  // And keeps them, for an object that comes with none.
+  std::string_view crc = "crc32";   // The one that uploads give it to keep. Empty if it takes none.
   // Of a put or a part, also in an upload that did not announce it, as boto3 sends by default.
-  bool checks_crc32 = false;
+  bool checks_crc = false;
   bool known_to_keep_metadata = false;
   std::span<const std::string_view> content_headers = kContentHeaderNames;
   bool takes_tags = true;

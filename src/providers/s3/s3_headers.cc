@@ -15,14 +15,13 @@ constexpr std::string_view kMetadataPrefix = "x-amz-meta-";
 constexpr std::string_view kUnderscoredWriteId = "x-amz-meta-tidegate_write_id";
 constexpr std::string_view kHyphenatedWriteId = "x-amz-meta-tidegate-write-id";
 
-constexpr std::string_view kChecksumPrefix = "x-amz-checksum-";
+bool IsInParts(const ObjectInfo& info) { return info.revision.find('-') != std::string::npos; }
 
 // That of an object in parts may be made from the parts' checksums, and that of a range may be one
 // part's. Neither says anything of the whole object's bytes.
 bool StatesWholeChecksum(const Headers& headers, const ObjectInfo& info) {
   const std::string_view type = headers.Get("x-amz-checksum-type");
-  const bool in_parts = info.revision.find('-') != std::string::npos;
-  if (type.empty() ? in_parts : type != "FULL_OBJECT") return false;
+  if (type.empty() ? IsInParts(info) : type != "FULL_OBJECT") return false;
   const std::string_view range = headers.Get("content-range");
   return range.empty() || range.substr(range.find('/') + 1) == headers.Get("content-length");
 }
@@ -41,25 +40,54 @@ void DropChunkedEncoding(ContentHeaders& headers) {
   if (field->second.empty()) headers.erase(field);
 }
 
-// Whether `name` is "x-amz" or a vendor's like of it, such as "x-oss", followed by `ending`.
+// A program may have written other bytes with the same metadata. So the object must still be in
+// parts, and of the same size.
+std::string CarriedChecksum(const Headers& headers, const ObjectInfo& info,
+                            std::string_view value) {
+  if (!IsInParts(info)) return "";
+  const std::string_view range = headers.Get("content-range");
+  const std::string_view size =
+      range.empty() ? headers.Get("content-length") : range.substr(range.find('/') + 1);
+  const auto fields = Split(value, ':');
+  return fields.size() == 3 && fields[2] == size ? ChecksumOfHex(fields[0], fields[1]) : "";
+}
+
+std::string GoogleChecksum(std::string_view hashes) {
+  constexpr std::string_view kName = "crc32c=";
+  for (const std::string_view item : Split(hashes, ',')) {
+    const std::string_view hash = Trim(item);
+    if (hash.starts_with(kName)) return ChecksumOfBase64("crc32c", hash.substr(kName.size()));
+  }
+  return "";
+}
+
+}  // namespace
+
+bool HasS3Form(std::string_view revision) {
+  constexpr std::size_t kMd5Digits = 32;
+  const std::string_view digest = revision.substr(0, revision.find('-'));
+  return digest.size() == kMd5Digits &&
+         digest.find_first_not_of("0123456789abcdefABCDEF") == std::string_view::npos;
+}
+
 bool IsVendorHeader(std::string_view name, std::string_view ending) {
   return name.starts_with("x-") && name.ends_with(ending) &&
          name.find('-', 2) == name.size() - ending.size();
 }
 
-}  // namespace
-
 std::string StorageClassOf(std::string_view stated) {
   return EqualsIgnoreCase(Trim(stated), "STANDARD") ? "" : std::string(Trim(stated));
 }
-
-void AskForChecksum(Headers& headers) { headers.Set("x-amz-checksum-mode", "ENABLED"); }
 
 void SetAttributes(Headers& headers, const WriteTarget& target) {
   if (!target.content_type.empty()) headers.Set("content-type", target.content_type);
   for (const auto& [name, value] : target.content_headers) headers.Set(name, value);
   for (const auto& [name, value] : target.metadata) {
     headers.Set(std::string(kMetadataPrefix) + name, EncodeMetadataValue(value));
+  }
+  if (target.copy_of && !target.copy_of->checksum.empty()) {
+    headers.Set(fmt::format("{}{}", kMetadataPrefix, kChecksumKey),
+                fmt::format("{}:{}", target.copy_of->checksum, target.copy_of->size));
   }
   std::string tags;
   for (const auto& [name, value] : target.tags) {
@@ -85,11 +113,17 @@ ObjectInfo ReadObjectInfo(const Headers& headers, std::span<const std::string_vi
       info.storage_class = StorageClassOf(headers.Find("x-amz-storage-class").value_or(value));
     } else if (IsVendorHeader(name, "-hash-crc64ecma")) {
       info.checksum = ChecksumOfDecimal("crc64ecma", value);
+    } else if (name == "x-goog-hash") {
+      info.checksum = GoogleChecksum(value);
     } else if (name.starts_with(kChecksumPrefix) && info.checksum.empty() &&
                StatesWholeChecksum(headers, info)) {
       info.checksum = ChecksumOfBase64(name.substr(kChecksumPrefix.size()), value);
     }
   }
+  if (info.metadata.empty()) return info;
+  const auto carried = info.metadata.extract(std::string(kChecksumKey));
+  if (carried && info.checksum.empty())
+    info.checksum = CarriedChecksum(headers, info, carried.mapped());
   return info;
 }
 

@@ -12,7 +12,10 @@
 
 namespace tidegate::internal {
 
-inline constexpr std::string_view kCrc32Header = "x-amz-checksum-crc32";
+inline constexpr std::string_view kChecksumPrefix = "x-amz-checksum-";
+// The metadata key under which a copy in parts keeps its source's checksum. MinIO cannot keep one
+// of its own for parts that are copied.
+inline constexpr std::string_view kChecksumKey = "tidegate-checksum";
 
 // The content type, the content headers, the metadata, the tags and the storage class.
 void SetAttributes(Headers& headers, const WriteTarget& target);
@@ -22,8 +25,12 @@ std::string StorageClassOf(std::string_view stated);
 
 // All but the key and the size. `kept` names the content headers that the store keeps.
 ObjectInfo ReadObjectInfo(const Headers& headers, std::span<const std::string_view> kept);
-// Has the reply state the checksum that the object was stored with.
-void AskForChecksum(Headers& headers);
+
+// Whether `revision` has the form of S3's ETags: an MD5, and for an object in parts their count.
+bool HasS3Form(std::string_view revision);
+
+// Whether `name` is "x-amz" or a vendor's like of it, such as "x-oss", followed by `ending`.
+bool IsVendorHeader(std::string_view name, std::string_view ending);
 
 // Proxies such as nginx drop a header that has an underscore in its name, which breaks the
 // signature. This respells the write id's header with hyphens; ReadObjectInfo takes both.

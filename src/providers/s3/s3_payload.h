@@ -4,17 +4,20 @@
 
 namespace tidegate::internal {
 
-// How the store can tell that an upload's body has come intact.
+// How the store can tell that an upload's body has come intact, and what it gets to keep.
 struct PayloadProof {
-  enum class Header { kNone, kMd5, kCrc32, kSha256 };
-
   bool signed_hash = false;  // Whether the signature covers the body's SHA-256.
-  Header header = Header::kNone;
+  // The checksum headers.
+  bool md5 = false;
+  bool sha256 = false;
+  std::string_view crc{};  // The algorithm's name, or empty.
 };
 
-// SHA-256 costs a large upload more than all else that it does. A CRC-32 takes its place where the
+// With `keeps_crc`, the store gets a CRC to keep, beside whatever proves the body.
+//
+// SHA-256 costs a large upload more than all else that it does. The CRC takes its place where the
 // store is known to check one, and nobody on the way could change the body to fit it.
-PayloadProof ChoosePayloadProof(const S3Session& session, bool large);
+PayloadProof ChoosePayloadProof(const S3Session& session, bool large, bool keeps_crc);
 
 // Reads the whole body of `call`. Thread-safe.
 void AddPayloadProof(S3Call& call, PayloadProof proof);

@@ -1,15 +1,18 @@
 #include "providers/s3/s3_provider.h"
 
+#include <algorithm>
+#include <map>
 #include <utility>
 
 #include "async/wait.h"
 #include "auth/aws_chain.h"
+#include "base/hash.h"
 #include "base/text.h"
-#include "providers/ranged_get.h"
 #include "providers/s3/s3_deletes.h"
 #include "providers/s3/s3_headers.h"
 #include "providers/s3/s3_listing.h"
 #include "providers/s3/s3_payload.h"
+#include "providers/s3/s3_reads.h"
 #include "providers/s3/s3_session.h"
 
 namespace tidegate::internal {
@@ -17,6 +20,7 @@ namespace {
 
 // A smaller body is hashed in less time than it takes to hand it to a worker.
 constexpr std::size_t kLargestHashedInline = std::size_t{32} * 1024;
+constexpr std::string_view kBeginVerb = "begin the upload of";
 constexpr std::string_view kRacedCode = "ConditionalRequestConflict";
 
 S3Call WriteCall(std::string_view verb, std::string method, std::string key) {
@@ -75,54 +79,19 @@ class S3Provider : public Provider {
 
   Task<Result<GetResult>> Get(std::string key, Range range, Condition condition,
                               Cancellation cancel) override {
-    const auto send = [this, key, cancel](Download& download, Admission admission) {
-      S3Call call{
-          .verb = "get", .key = key, .admission = std::move(admission), .download = &download};
-      AskForChecksum(call.request.headers);
-      return StatusOf(session_.Send(std::move(call), cancel));
-    };
-    const auto read_info = [this](const Headers& headers) { return InfoOf(headers); };
-    return GetOverHttp(*this, key, range, std::move(condition), read_info, send, cancel);
+    return GetS3(*this, session_, std::move(key), range, std::move(condition), std::move(cancel));
   }
 
   Task<Result<ObjectInfo>> Head(std::string key, bool urgent, Cancellation cancel) override {
-    TG_AWAIT_ASSIGN(const S3Reply reply, SendHead(std::move(key), urgent, std::move(cancel)));
-    co_return WithStatedSize(InfoOf(reply.headers), reply.headers);
+    return HeadS3(session_, std::move(key), urgent, std::move(cancel));
   }
 
   Task<Result<Tags>> GetTags(std::string key, Cancellation cancel) override {
-    S3Call call{.verb = "get the tags of", .key = std::move(key)};
-    call.request.query.emplace_back("tagging", "");
-    call.expected.root = "Tagging";
-    TG_AWAIT(const auto reply, session_.Send(std::move(call), std::move(cancel)));
-    Tags tags;
-    if (!reply) {
-      const Error& error = reply.error();
-      const bool has_none =
-          error.code() == Code::kUnsupported || error.provider_code().starts_with("NoSuchTagSet");
-      if (has_none) co_return tags;
-      co_return error;
-    }
-    for (const XmlElement& tag : reply->document["TagSet"].children) {
-      tags.emplace(tag["Key"].text, tag["Value"].text);
-    }
-    co_return tags;
+    return GetS3Tags(session_, std::move(key), std::move(cancel));
   }
 
-  // Not part of Head, since with a KMS key it needs further rights.
   Task<Result<std::string>> ChecksumOf(const ObjectInfo& object, Cancellation cancel) override {
-    S3Call call{.verb = "get the checksum of", .key = object.key};
-    call.request.method = "HEAD";
-    AskForChecksum(call.request.headers);
-    TG_AWAIT(const auto reply, session_.Send(std::move(call), std::move(cancel)));
-    if (!reply) {
-      // The bytes of an object that has been deleted may all be here already.
-      const Code code = reply.error().code();
-      if (code == Code::kPermissionDenied || code == Code::kNotFound) co_return std::string();
-      co_return reply.error();
-    }
-    ObjectInfo info = InfoOf(reply->headers);
-    co_return info.revision == object.revision ? std::move(info.checksum) : std::string();
+    return ChecksumOfS3(session_, object, std::move(cancel));
   }
 
   Task<Result<ListPage>> List(ListOptions options, Cancellation cancel) override {
@@ -137,8 +106,11 @@ class S3Provider : public Provider {
     SetEncryption(call.request.headers);
     Publish(call, target.condition, std::move(settle));
     call.on_failure = BlameBucket;
-    TG_AWAIT_CHECK(SetBody(call, std::move(data)));
-    TG_AWAIT_ASSIGN(const S3Reply reply, session_.Send(std::move(call), std::move(cancel)));
+    TG_AWAIT_CHECK(SetBody(call, data, /*keeps_crc=*/true));
+    TG_AWAIT_ASSIGN(const S3Reply reply, session_.Send(std::move(call), cancel));
+    if (reply.status != 0 && !HasStrongEtag(reply.headers)) {
+      TG_AWAIT_RETURN(ConfirmPut(std::move(target.key), std::move(data), reply.status, cancel));
+    }
     co_return PutResult{RevisionOfEtag(reply.headers.Get("etag"))};
   }
 
@@ -147,6 +119,7 @@ class S3Provider : public Provider {
     if (to.storage_class.empty() && session_.dialect().may_copy_storage_class) {
       to.storage_class = "STANDARD";
     }
+    TG_AWAIT_CHECK(RestateRareHeaders(from, to, call.request.headers, cancel));
     SetAttributes(call.request.headers, to);
     SetCopySource(call.request.headers, from);
     SetEncryption(call.request.headers);
@@ -167,29 +140,37 @@ class S3Provider : public Provider {
 
   Task<Result<std::string>> BeginUpload(WriteTarget target, Cancellation cancel) override {
     TG_CO_CHECK(CheckMetadataNames(target));
-    S3Call call = WriteCall("begin the upload of", "POST", target.key);
+    S3Call call = WriteCall(kBeginVerb, "POST", target.key);
     call.request.query.emplace_back("uploads", "");
     call.mutates = true;
     call.expected.root = "InitiateMultipartUploadResult";
     call.on_failure = BlameBucket;
+    if (target.copy_of && session_.dialect().computes_checksums) target.copy_of->checksum.clear();
     SetAttributes(call.request.headers, target);
     SetEncryption(call.request.headers);
     ForbidOverwrite(call, target.condition);
-    if (StoresSha256()) call.request.headers.Set("x-amz-checksum-algorithm", "SHA256");
+    const std::string_view algorithm = AnnounceChecksum(call, target);
     TG_AWAIT_ASSIGN(const S3Reply reply, session_.Send(std::move(call), std::move(cancel)));
     const std::string& id = reply.document["UploadId"].text;
     if (id.empty()) co_return Error(Code::kFailed, "the store gave the upload no id");
+    if (!algorithm.empty() && !session_.refuses_checksum(kBeginVerb)) {
+      const bool confirmed = reply.headers.Find("x-amz-checksum-algorithm").has_value();
+      announced_[id] = {algorithm, confirmed || algorithm == "sha256"};
+    }
     co_return id;
   }
 
   Task<Result<PartReceipt>> UploadPart(const Upload& upload, PartPlace place, Bytes data,
                                        Cancellation cancel) override {
     S3Call call = PartCall("put a part of", upload, place);
-    TG_AWAIT_CHECK(SetBody(call, std::move(data)));
-    PartReceipt receipt;
-    receipt.checksum = call.request.headers.Get("x-amz-checksum-sha256");
+    const Announced announced = AnnouncedBy(upload);
+    TG_AWAIT_CHECK(SetBody(call, std::move(data), !announced.algorithm.empty()));
+    const std::string header = std::string(kChecksumPrefix).append(announced.algorithm);
+    const std::string checksum(call.request.headers.Get(header));
     TG_AWAIT_ASSIGN(const S3Reply reply, session_.Send(std::move(call), std::move(cancel)));
-    receipt.tag = reply.headers.Get("etag");
+    if (!HasStrongEtag(reply.headers)) co_return NotFromAStore(reply.status);
+    PartReceipt receipt{.tag = std::string(reply.headers.Get("etag"))};
+    if (announced.confirmed || reply.headers.Find(header)) receipt.checksum = checksum;
     co_return receipt;
   }
 
@@ -211,7 +192,9 @@ class S3Provider : public Provider {
       TG_CO_CHECK(CheckCondition(Condition::Unchanged(source.revision), &after.revision));
     }
     PartReceipt receipt{.tag = reply.document["ETag"].text};
-    if (StoresSha256()) receipt.checksum = reply.document["ChecksumSHA256"].text;
+    if (AnnouncedBy(upload).algorithm == "sha256") {
+      receipt.checksum = reply.document["ChecksumSHA256"].text;
+    }
     co_return receipt;
   }
 
@@ -219,11 +202,13 @@ class S3Provider : public Provider {
                                          Settle settle, Cancellation cancel) override {
     std::string body =
         R"(<CompleteMultipartUpload xmlns="http://s3.amazonaws.com/doc/2006-03-01/">)";
+    const std::string algorithm = Upper(AnnouncedBy(upload).algorithm);
     for (std::size_t i = 0; i < parts.size(); ++i) {
       body += fmt::format("<Part><PartNumber>{}</PartNumber><ETag>{}</ETag>", i + 1,
                           EscapeXml(parts[i].tag));
       if (!parts[i].checksum.empty()) {
-        body += fmt::format("<ChecksumSHA256>{}</ChecksumSHA256>", EscapeXml(parts[i].checksum));
+        body +=
+            fmt::format("<Checksum{0}>{1}</Checksum{0}>", algorithm, EscapeXml(parts[i].checksum));
       }
       body += "</Part>";
     }
@@ -236,6 +221,7 @@ class S3Provider : public Provider {
     bool in_doubt = false;
     call.on_failure = [&in_doubt](Outcome& outcome) { EndIfRaced(outcome, in_doubt); };
     TG_AWAIT_ASSIGN(const S3Reply reply, session_.Send(std::move(call), std::move(cancel)));
+    announced_.erase(upload.id);
     co_return PutResult{RevisionOfEtag(reply.document["ETag"].text)};
   }
 
@@ -244,6 +230,7 @@ class S3Provider : public Provider {
   }
 
   Task<Status> AbortUpload(const Upload& upload, Cancellation cancel) override {
+    announced_.erase(upload.id);
     S3Call call{.verb = "abort the upload of", .key = upload.target.key};
     call.request.method = "DELETE";
     call.request.query.emplace_back("uploadId", upload.id);
@@ -254,15 +241,67 @@ class S3Provider : public Provider {
   }
 
  private:
-  ObjectInfo InfoOf(const Headers& headers) const {
-    return ReadObjectInfo(headers, traits_.content_headers);
+  // How an upload that has announced a checksum goes on.
+  struct Announced {
+    std::string_view algorithm;  // As in the name of its header.
+    bool confirmed = false;      // By the reply. A store that has no checksums ignores them.
+  };
+
+  // For a put whose reply had no ETag: that may be the store's habit, or no store has answered.
+  Task<Result<PutResult>> ConfirmPut(std::string key, Bytes data, int status, Cancellation cancel) {
+    TG_AWAIT(const auto info, Head(std::move(key), /*urgent=*/true, std::move(cancel)));
+    if (!info && info.error().code() != Code::kNotFound) co_return WithDoubt(info.error(), true);
+    const bool stored =
+        info && info->size == data.size() &&
+        (!HasS3Form(info->revision) || EqualsIgnoreCase(info->revision, Hex(Md5(data.view()))));
+    if (stored) co_return PutResult{info->revision};
+    co_return WithDoubt(NotFromAStore(status), true);
   }
 
-  Task<Result<S3Reply>> SendHead(std::string key, bool urgent, Cancellation cancel) {
-    S3Call call{.verb = "head", .key = std::move(key)};
-    call.request.method = "HEAD";
-    call.admission.urgent = urgent;
-    return session_.Send(std::move(call), std::move(cancel));
+  // A copy drops the source's website redirect, and on MinIO its `Expires`. So for a source that
+  // has either, all that it has besides tags goes into `to`, and `headers` has the store use that.
+  Task<Status> RestateRareHeaders(std::string from, WriteTarget& to, Headers& headers,
+                                  Cancellation cancel) {
+    const auto rare = session_.dialect().content_headers.subspan(kCommonContentHeaderNames.size());
+    if (rare.empty()) co_return Status();
+    TG_AWAIT(auto source, Head(std::move(from), /*urgent=*/false, std::move(cancel)));
+    if (!source) {
+      // The copy will be refused too, with a body that says why.
+      const int status = source.error().http_status();
+      co_return status == 403 || status == 404 ? Status() : Status(source.error());
+    }
+    const auto is_set = [&source](std::string_view name) {
+      return source->content_headers.contains(std::string(name));
+    };
+    if (std::ranges::none_of(rare, is_set)) co_return Status();
+    to.content_type = std::move(source->content_type);
+    to.metadata = std::move(source->metadata);
+    to.content_headers = std::move(source->content_headers);
+    headers.Set("x-amz-metadata-directive", "REPLACE");
+    headers.Set("x-amz-copy-source-if-match", EtagOfRevision(source->revision));
+    co_return Status();
+  }
+
+  // Asks the store to keep a checksum of the whole upload, and gives its algorithm, or nothing.
+  std::string_view AnnounceChecksum(S3Call& call, const WriteTarget& target) const {
+    const S3Dialect& dialect = session_.dialect();
+    const ChecksumAlgorithm setting = session_.settings().checksum;
+    Headers& headers = call.request.headers;
+    // MinIO would refuse the copied parts, as they come with no checksum.
+    if (setting == ChecksumAlgorithm::kSha256 && (!target.copy_of || dialect.checks_crc)) {
+      headers.Set("x-amz-checksum-algorithm", "SHA256");
+      return "sha256";
+    }
+    if (setting != ChecksumAlgorithm::kAuto || target.copy_of || dialect.crc.empty()) return "";
+    headers.Set("x-amz-checksum-algorithm", Upper(dialect.crc));
+    headers.Set("x-amz-checksum-type", "FULL_OBJECT");
+    call.checksum_is_optional = true;
+    return dialect.crc;
+  }
+
+  Announced AnnouncedBy(const Upload& upload) const {
+    const auto found = announced_.find(upload.id);
+    return found == announced_.end() ? Announced() : found->second;
   }
 
   // Makes `call` the one that publishes an object.
@@ -282,6 +321,9 @@ class S3Provider : public Provider {
   }
 
   Status CheckMetadataNames(const WriteTarget& target) const {
+    if (target.metadata.contains(std::string(kChecksumKey))) {
+      return MakeError(Code::kInvalidArgument, "the metadata name '{}' is reserved", kChecksumKey);
+    }
     if (!session_.dialect().plain_metadata_names) return {};
     for (const auto& [name, value] : target.metadata) {
       if (name == kWriteIdKey || name.find_first_of("_.") == std::string::npos) continue;
@@ -292,12 +334,10 @@ class S3Provider : public Provider {
     return {};
   }
 
-  bool StoresSha256() const { return session_.settings().checksum == ChecksumAlgorithm::kSha256; }
-
-  Task<Status> SetBody(S3Call& call, Bytes data) {
+  Task<Status> SetBody(S3Call& call, Bytes data, bool keeps_crc) {
     call.request.body = std::move(data);
     const bool large = call.request.body.size() > kLargestHashedInline;
-    const auto prove = [&call, proof = ChoosePayloadProof(session_, large)] {
+    const auto prove = [&call, proof = ChoosePayloadProof(session_, large, keeps_crc)] {
       AddPayloadProof(call, proof);
       return Status();
     };
@@ -322,6 +362,7 @@ class S3Provider : public Provider {
 
   S3Session session_;
   ProviderTraits traits_;
+  std::map<std::string, Announced> announced_;  // By the id of an open upload.
 };
 
 }  // namespace

@@ -12,6 +12,18 @@ namespace {
 // Well under the 15 minutes that S3 allows, and well over the time that a reply takes.
 constexpr auto kSuspiciousSkew = std::chrono::minutes(4);
 
+void DropChecksumHeaders(Request& request, std::string_view payload_hash) {
+  Headers kept;
+  for (const auto& [name, value] : request.headers) {
+    if (!name.starts_with(kChecksumPrefix)) kept.Set(name, value);
+  }
+  // The CRC may have been all that proved the body.
+  if (payload_hash == kUnsignedPayload && !kept.Find("content-md5")) {
+    kept.Set("content-md5", Base64(Md5(request.body.view())));
+  }
+  request.headers = std::move(kept);
+}
+
 }  // namespace
 
 S3Session::S3Session(HttpClient http, S3Address address, S3Settings settings,
@@ -34,13 +46,16 @@ Task<Result<S3Reply>> S3Session::Send(S3Call call, Cancellation cancel) {
   http.prepare = [&](Attempt attempt) { return Prepare(call, std::move(attempt), used); };
   http.judge = [&](const Response& response) { return Judge(call, response, used, document); };
   http.on_failure = std::move(call.on_failure);
+  if (call.download != nullptr || call.request.method == "HEAD") {
+    used.encoding.emplace(call.download, ignores_ranges_);
+  }
   if (call.download != nullptr) {
-    http.sink = call.download;
+    http.sink = &*used.encoding;
     http.on_failure = [&call](Outcome& outcome) { outcome.advanced = call.download->advanced(); };
   }
   TG_AWAIT_ASSIGN(Response response, http_.Send(std::move(http), std::move(cancel)));
   if (!response.ok()) co_return S3Reply();
-  co_return S3Reply{std::move(response.headers), std::move(document)};
+  co_return S3Reply{std::move(response.headers), std::move(document), response.status};
 }
 
 Task<Result<Request>> S3Session::Prepare(const S3Call& call, Attempt attempt, Signed& used) {
@@ -60,6 +75,9 @@ Task<Result<Request>> S3Session::Prepare(const S3Call& call, Attempt attempt, Si
   }
   if (settings_.request_payer) request.headers.Set("x-amz-request-payer", "requester");
   if (hyphenate_write_id_) request.headers = HyphenateWriteId(request.headers);
+  used.without_checksum =
+      used.without_checksum || (call.checksum_is_optional && refuses_checksum(call.verb));
+  if (used.without_checksum) DropChecksumHeaders(request, call.payload_hash);
 
   used.underscored = HasUnderscoredWriteId(request.headers);
   used.region = address_.region();
@@ -68,17 +86,18 @@ Task<Result<Request>> S3Session::Prepare(const S3Call& call, Attempt attempt, Si
     signer_.Sign(request, used.credentials->credentials, used.region, used.time,
                  call.payload_hash.empty() ? Hex(Sha256(request.body.view())) : call.payload_hash);
   }
+  if (used.encoding) used.encoding->StartAttempt(request);
   co_return request;
 }
 
 Outcome S3Session::Judge(const S3Call& call, const Response& response, Signed& used,
                          XmlElement& document) {
   Outcome outcome = JudgeS3Reply(response, call.expected, document);
-  ever_let_in_ = ever_let_in_ || response.ok();
   is_minio_ = is_minio_ || NamesMinio(response);
-  // A store that has checked a CRC repeats it. Old releases of MinIO do neither.
-  if (response.ok() && call.request.headers.Find(kCrc32Header)) {
-    ignored_crc32_ = ignored_crc32_ || !response.headers.Find(kCrc32Header);
+  shown_.store_header = shown_.store_header || HasStoreHeader(response.headers);
+  if (outcome.verdict == Verdict::kOk) {
+    Observe(call, response, used);
+    if (auto again = used.encoding ? used.encoding->Judge(response) : std::nullopt) return *again;
   }
   if (outcome.verdict != Verdict::kOk) {
     Learn(call, response, document, used, outcome);
@@ -87,6 +106,20 @@ Outcome S3Session::Judge(const S3Call& call, const Response& response, Signed& u
     outcome = call.inspect(response, document);
   }
   return call.download != nullptr ? call.download->Judge(std::move(outcome)) : outcome;
+}
+
+// Keeps what a success shows of the store.
+void S3Session::Observe(const S3Call& call, const Response& response, const Signed& used) {
+  ever_let_in_ = true;
+  shown_.etag = shown_.etag || HasStrongEtag(response.headers);
+  shown_.document = shown_.document || !call.expected.root.empty();
+  // Only now is it clear that the refusal was about the checksum.
+  if (used.without_checksum) refuses_checksum_.insert(call.verb);
+  if (call.checksum_is_optional && call.request.method == "PUT") {
+    // A store that has checked a CRC repeats it. Old releases of MinIO do neither.
+    ignored_crc_ =
+        ignored_crc_ || !response.headers.Find(std::string(kChecksumPrefix).append(dialect().crc));
+  }
 }
 
 // Puts right what a refusal shows to be wrong, and changes the verdict so that it is sent again.
@@ -128,6 +161,11 @@ void S3Session::Learn(const S3Call& call, const Response& response, const XmlEle
   } else if (used.underscored &&
              (code == "SignatureDoesNotMatch" || (status == 400 && code == "AccessDenied"))) {
     hyphenate_write_id_ = true;
+    outcome.verdict = Verdict::kRedirected;
+  } else if (call.checksum_is_optional && !used.without_checksum &&
+             (MayRefuseChecksum(status, document) ||
+              (call.request.method == "HEAD" && status == 400))) {
+    used.without_checksum = true;
     outcome.verdict = Verdict::kRedirected;
   }
 }

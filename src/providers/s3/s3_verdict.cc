@@ -208,16 +208,11 @@ Outcome JudgeError(const Response& response, const XmlElement& error, int status
   return outcome;
 }
 
-// Web frameworks put a weak ETag on any page, so that one proves nothing.
-bool HasStrongEtag(const Response& response) {
-  const std::string_view etag = response.headers.Get("etag");
-  return !etag.empty() && !etag.starts_with("W/");
-}
-
 // A 200 whose body is neither the expected document nor an error.
 Outcome JudgeStrangeSuccess(const Response& response, std::string_view root, bool parsed) {
   const std::string_view start = Trim(response.body).substr(0, 200);
-  const bool cut_short = !parsed && !root.empty() &&
+  const bool bare = response.body.empty() && !HasStoreHeader(response.headers);
+  const bool cut_short = !parsed && !root.empty() && !bare &&
                          (start.empty() || start.starts_with("<?") ||
                           start.substr(1).starts_with(root.substr(0, start.size() - 1)));
   const Error::Details details{.http_status = response.status};
@@ -227,11 +222,54 @@ Outcome JudgeStrangeSuccess(const Response& response, std::string_view root, boo
             .maybe_applied = true};
   }
   return {.verdict = Verdict::kPermanent,
-          .error = Error(Code::kFailed, "the reply is not S3's; check the endpoint", details),
+          .error = NotFromAStore(response.status),
           .maybe_applied = true};
 }
 
 }  // namespace
+
+Error NotFromAStore(int status) {
+  return {Code::kFailed,
+          "the reply is not S3's; check the endpoint, and whether a proxy wants a sign-in",
+          {.http_status = status}};
+}
+
+bool HasStoreHeader(const Headers& headers) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"x-amz-request-id", "x-amz-id-2", "x-amz-version-id", "x-oss-request-id", "x-cos-request-id",
+       "x-tos-request-id", "x-guploader-uploadid", "x-goog-generation"});
+  return std::ranges::any_of(kNames,
+                             [&](std::string_view name) { return headers.Find(name).has_value(); });
+}
+
+bool HasStrongEtag(const Headers& headers) {
+  const std::string_view etag = headers.Get("etag");
+  return !etag.empty() && !etag.starts_with("W/");
+}
+
+bool IsWebPage(const Headers& headers, std::string_view body) {
+  if (Lower(headers.Get("content-type")).find("html") != std::string::npos) return true;
+  const std::size_t first = body.substr(0, 256).find_first_not_of(" \t\r\n\xEF\xBB\xBF");
+  if (first == std::string_view::npos || body[first] != '<') return false;
+  const std::string start = Lower(body.substr(first, 512));
+  constexpr auto kTags = std::to_array<std::string_view>(
+      {"<!doctype html", "<html", "<head>", "<body", "<form ", "<meta ", "<script"});
+  return std::ranges::any_of(
+      kTags, [&start](std::string_view tag) { return start.find(tag) != std::string::npos; });
+}
+
+bool MayRefuseChecksum(int status, const XmlElement& error) {
+  const std::string& code = error["Code"].text;
+  const KnownCode* known = FindCode(code);
+  if (known != nullptr && known->code != Code::kUnsupported) return false;
+  const std::string named = Lower(error["Header"].text + error["ArgumentName"].text);
+  const std::string text = named.empty() ? Lower(code + ' ' + error["Message"].text) : named;
+  const auto says = [&text](std::string_view word) { return text.find(word) != std::string::npos; };
+  if (says("checksum") || says("crc")) return status == 400 || status == 501;
+  // A refusal that names no header may mean any.
+  if (!named.empty() || says("x-amz-")) return false;
+  return status == 501 || (status == 400 && (code == "NotImplemented" || says("header")));
+}
 
 bool NamesMinio(const Response& response) {
   return Lower(response.headers.Get("server").substr(0, 5)) == "minio";
@@ -240,8 +278,13 @@ bool NamesMinio(const Response& response) {
 Outcome JudgeS3Reply(const Response& response, const S3Expectation& expected,
                      XmlElement& document) {
   const bool any_root = expected.root.empty();
-  if (response.ok() && any_root && (Trim(response.body).empty() || HasStrongEtag(response))) {
-    return {};
+  if (response.ok() && any_root) {
+    if (Trim(response.body).empty()) return {};
+    // A web server puts a strong ETag on its static pages.
+    if (HasStrongEtag(response.headers) &&
+        (HasStoreHeader(response.headers) || !IsWebPage(response.headers, response.body))) {
+      return {};
+    }
   }
   auto parsed = ParseXml(response.body);
   document = parsed ? std::move(*parsed) : XmlElement();
@@ -252,7 +295,7 @@ Outcome JudgeS3Reply(const Response& response, const S3Expectation& expected,
   }
   // The status was sent before the work was done, so an error with no known code counts as a 500.
   if (is_error) return JudgeError(response, document, 500, expected.condition);
-  const bool fits = any_root ? parsed && !EqualsIgnoreCase(document.name, "html")
+  const bool fits = any_root ? parsed && !IsWebPage(response.headers, response.body)
                              : document.name == expected.root;
   if (fits) return {};
   if (auto refused = JudgeReplyLimits(response)) return *std::move(refused);

@@ -14,7 +14,7 @@ namespace tidegate::internal {
 
 struct S3Expectation {
   // The root element of a success. A 200 with another one, or none, is a failure. If this is
-  // empty, a 200 fails only if it holds an error or a web page, and has no strong ETag.
+  // empty, a 200 fails only if its body is an error or a web page, and the caller looks further.
   std::string_view root{};
   Condition condition{};  // Of a write.
 };
@@ -24,6 +24,18 @@ Outcome JudgeS3Reply(const Response& response, const S3Expectation& expected, Xm
 
 // Judges one <Error> element of a batch delete's `response`. A missing key is a success.
 Outcome JudgeS3KeyError(const Response& response, const XmlElement& error);
+
+// The error of a success that does not prove that a store gave it.
+Error NotFromAStore(int status);
+// Whether the reply has a header that only stores send, such as S3's request id. Some send none.
+bool HasStoreHeader(const Headers& headers);
+// Web frameworks put a weak ETag on any page, so that one proves nothing.
+bool HasStrongEtag(const Headers& headers);
+// Whether the content type or the start of `body` is that of HTML.
+bool IsWebPage(const Headers& headers, std::string_view body);
+
+// Whether a refusal, with `error` as its parsed body, may be due to an x-amz-checksum-* header.
+bool MayRefuseChecksum(int status, const XmlElement& error);
 
 // Whether the reply says that MinIO gave it.
 bool NamesMinio(const Response& response);

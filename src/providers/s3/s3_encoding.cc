@@ -1,0 +1,67 @@
+#include "providers/s3/s3_encoding.h"
+
+#include "base/text.h"
+#include "providers/s3/s3_headers.h"
+
+namespace tidegate::internal {
+namespace {
+
+bool NamesGzip(std::string_view field) { return Lower(field).find("gzip") != std::string::npos; }
+
+// A server that changes a body as it sends it cannot state its length, and has to weaken the ETag
+// or to warn.
+bool LooksTransformed(const Headers& headers) {
+  return (!headers.Find("content-length") && !headers.Find("content-range")) ||
+         headers.Get("etag").starts_with("W/") || headers.Get("warning").starts_with("214");
+}
+
+}  // namespace
+
+void EncodingNegotiation::StartAttempt(Request& request) {
+  refused_ = false;
+  ranged_ = request.headers.Find("range").has_value();
+  if (step_ == Step::kAcceptingGzip) request.headers.Set("accept-encoding", "gzip");
+}
+
+bool EncodingNegotiation::WillDo(const Response& response) {
+  const Headers& headers = response.headers;
+  const bool packed = NamesGzip(headers.Get("content-encoding"));
+  const auto stored = headers.Find("x-goog-stored-content-encoding");
+  // A store cannot serve a range of what it unpacks. Other servers may never serve one.
+  const bool ignored_range = ranged_ && !headers.Find("content-range") &&
+                             headers.Get("content-length") != "0" &&
+                             HasS3Form(RevisionOfEtag(headers.Get("etag")));
+  if (step_ == Step::kFirst && !packed) {
+    const bool unpacked = stored ? NamesGzip(*stored)
+                                 : LooksTransformed(headers) ||
+                                       (ignored_range && !ignores_ranges_ && !has_taken_reply_);
+    if (unpacked) step_ = Step::kAcceptingGzip;
+    return !unpacked;
+  }
+  if (step_ != Step::kAcceptingGzip) return true;
+  if (!packed) {
+    ignores_ranges_ = ignores_ranges_ || ignored_range;
+    return true;
+  }
+  if (stored ? NamesGzip(*stored) : !LooksTransformed(headers)) return true;
+  step_ = Step::kKnownPlain;
+  return false;
+}
+
+bool EncodingNegotiation::OnHeaders(const Response& response) {
+  refused_ = !WillDo(response);
+  if (refused_) return false;
+  has_taken_reply_ = true;
+  return sink_->OnHeaders(response);
+}
+
+std::optional<Outcome> EncodingNegotiation::Judge(const Response& response) {
+  if (sink_ == nullptr) refused_ = !WillDo(response);
+  if (!refused_) return std::nullopt;
+  return Outcome{
+      .verdict = Verdict::kRedirected,
+      .error = Error(Code::kUnavailable, "the store may have changed the object's encoding",
+                     {.http_status = response.status})};
+}
+
+}  // namespace tidegate::internal
