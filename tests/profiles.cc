@@ -25,7 +25,9 @@ Profile S3Like(const std::string& name, std::string url) {
                   .settings = {{"endpoint", "http://model.test"}, {"region", "us-east-1"}},
                   .keys = {{"access_key_id", "test-key"}, {"secret_access_key", "test-secret"}},
                   .issue_token = IssueS3Token,
+                  .can = {.tags = true, .storage_class = "REDUCED_REDUNDANCY"},
                   .throttles = {{503, "SlowDown"}}};
+  profile.can.delete_if_unchanged = !profile.model.s3.quirks.ignores_if_match_on_delete;
   profile.model.s3.keys.push_back({"test-key", "test-secret"});
   return profile;
 }
@@ -52,14 +54,23 @@ Profile OssProfile() {
   Profile profile = VendorProfile("oss", "oss://bucket", "s3.oss-cn-hangzhou.aliyuncs.com",
                                   {{503, "TotalQpsLimitExceeded"}, {429, "QpsLimitExceeded"}});
   profile.settings["conditional_put"] = "trust";
-  profile.can = {.put_if_unchanged = false, .plain_metadata_names = true};
+  profile.can.put_if_unchanged = false;
+  profile.can.plain_metadata_names = true;
   return profile;
 }
 
 Profile CosProfile() {
   Profile profile = VendorProfile("cos", "cos://bucket", "cos.ap-guangzhou.myqcloud.com",
                                   {{503, "SlowDown"}, {503, "KmsFreqControl"}, {514}});
-  profile.can = {.put_if_absent = false, .put_if_unchanged = false, .plain_metadata_names = true};
+  profile.can.put_if_absent = profile.can.put_if_unchanged = false;
+  profile.can.plain_metadata_names = true;
+  return profile;
+}
+
+Profile R2Profile() {
+  Profile profile = VendorProfile("r2", "s3://bucket", "account.r2.cloudflarestorage.com",
+                                  {{429, "TooManyRequests"}});
+  profile.can = {.storage_class = "STANDARD_IA"};
   return profile;
 }
 
@@ -71,7 +82,7 @@ Profile MinioProfile() {
 
 Profile GooseFsProfile() {
   Profile profile = S3Like("goosefs", "goosefs://master:9200/bucket");
-  profile.can = {.put_if_absent = false, .put_if_unchanged = false};
+  profile.can.put_if_absent = profile.can.put_if_unchanged = false;
   return profile;
 }
 
@@ -82,16 +93,17 @@ Credentials IssueHubToken(sim::ModelOptions& model, int number, Expiry expires) 
 
 // With no windows and no cap on commits, which the suites would use up.
 Profile HuggingFace() {
-  Profile profile{.name = "hf",
-                  .model = sim::OptionsOfDialect("hf"),
-                  .url = "hf://owner/repo",
-                  .settings = {{"endpoint", "http://model.test"}},
-                  .keys = {{"hf_token", "hf_test"}},
-                  .issue_token = IssueHubToken,
-                  .part_size = 65536,
-                  .can = {.metadata = false, .keys_are_paths = true, .dated = false},
-                  .throttles = {{429}},
-                  .close = sim::Op::kPut};
+  Profile profile{
+      .name = "hf",
+      .model = sim::OptionsOfDialect("hf"),
+      .url = "hf://owner/repo",
+      .settings = {{"endpoint", "http://model.test"}},
+      .keys = {{"hf_token", "hf_test"}},
+      .issue_token = IssueHubToken,
+      .part_size = 65536,
+      .can = {.metadata = false, .keys_are_paths = true, .dated = false, .lists_checksums = true},
+      .throttles = {{429}},
+      .close = sim::Op::kPut};
   profile.model.hub = {.tokens = {{"hf_test"}}, .lfs_from = 60'000, .chunk_size = 50'000};
   return profile;
 }
@@ -110,7 +122,9 @@ Profile GcsProfile() {
                   .keys = {{"bearer_token", "test-token"}},
                   .issue_token = IssueGcsToken,
                   .part_size = internal::kMiB / 4,
-                  .can = {.refused_keys = {"line\nfeed", "cr\rlf"}},
+                  .can = {.refused_keys = {"line\nfeed", "cr\rlf"},
+                          .storage_class = "NEARLINE",
+                          .lists_checksums = true},
                   .throttles = {{429}, {503}}};
   profile.model.gcs.tokens["test-token"] = std::nullopt;
   return profile;
@@ -136,6 +150,9 @@ Profile AzureProfile(const std::string& name, std::string url) {
   profile.keys = {{"account_key", profile.model.azure.key}};
   profile.can.refused_keys = {"tab\there",   "line\nfeed", "cr\rlf", "bell\x07\x1b",
                               "back\\slash", "..dots..",   "x/./y",  "x/z/../y"};
+  profile.can.tags = true;
+  profile.can.storage_class = "Cool";
+  profile.can.lists_checksums = true;
   return profile;
 }
 
@@ -143,6 +160,7 @@ Profile AdlsProfile() {
   Profile profile = AzureProfile("adls", "abfss://bucket@devstoreaccount1.dfs.core.windows.net");
   profile.can.keys_are_paths = true;
   profile.can.directories = true;
+  profile.can.tags = false;
   return profile;
 }
 
@@ -155,8 +173,7 @@ const std::vector<Profile>& Profiles() {
       CosProfile(),
       VendorProfile("tos", "tos://bucket", "tos-s3-cn-beijing.volces.com",
                     {{429, "ExceedAccountQPSLimit"}, {429, "ExceedBucketRateLimit"}}),
-      VendorProfile("r2", "s3://bucket", "account.r2.cloudflarestorage.com",
-                    {{429, "TooManyRequests"}}),
+      R2Profile(),
       MinioProfile(),
       GooseFsProfile(),
       HuggingFace(),

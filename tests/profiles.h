@@ -18,6 +18,7 @@ namespace tidegate::test {
 struct Abilities {
   bool put_if_absent = true;
   bool put_if_unchanged = true;
+  bool delete_if_unchanged = true;
   bool metadata = true;
   bool plain_metadata_names = false;  // Then a name with '_' or '.' is refused.
   bool keys_are_paths = false;        // Then "a//b", "a/./b" and "a/" are refused.
@@ -25,6 +26,9 @@ struct Abilities {
   // Then a folder outlives its last key, and listings sort '/' first and take no other delimiter.
   bool directories = false;
   std::set<std::string> refused_keys{};  // Of the suite's awkward ones.
+  bool tags = false;
+  std::string storage_class{};  // One besides its default, if it has any.
+  bool lists_checksums = false;
 };
 
 // One provider with its model. The conformance suite and the common fault suite run on each.

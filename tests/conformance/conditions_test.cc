@@ -134,6 +134,48 @@ TEST_P(Conformance, AWritersConditionIsCheckedAtFinish) {
   }
 }
 
+TEST_P(Conformance, ADeleteHonoursItsConditionOrIsRefused) {
+  const bool enforced = can().delete_if_unchanged && !on_minio();
+  EXPECT_EQ(store().Supports(Feature::kDeleteIfUnchanged).Wait().value(), enforced);
+  const DeleteOptions stale{.condition = Condition::Unchanged(Put("a", "old"))};
+  const DeleteOptions fresh{.condition = Condition::Unchanged(Put("a", "new"))};
+  EXPECT_TRUE(
+      Fails(store().Delete("a", stale), enforced ? Code::kPreconditionFailed : Code::kUnsupported));
+  EXPECT_TRUE(
+      Fails(store().Delete("a", {.condition = Condition::Absent()}), Code::kInvalidArgument));
+  EXPECT_EQ(Read("a"), "new");
+  // The second time, the object is missing.
+  for (int round = 0; round < 2; ++round) {
+    const Future<void> deleted = store().Delete("a", fresh);
+    EXPECT_TRUE(enforced ? Succeeds(deleted) : Fails(deleted, Code::kUnsupported));
+    EXPECT_EQ(ListAll(), enforced ? Keys{} : Keys{"a"});
+  }
+}
+
+TEST_P(Conformance, ABestEffortWorksOnEveryStore) {
+  const Condition absent = Condition::Absent().BestEffort();
+  Put("source", "copied");
+  for (const std::size_t size : SmallAndLarge()) {
+    SCOPED_TRACE(size);
+    const Condition stale =
+        Condition::Unchanged(store().Put("a", Pattern(size), {absent}).Wait().value().revision)
+            .BestEffort();
+    EXPECT_TRUE(Fails(store().Put("a", Pattern(size, 1), {absent}), Code::kAlreadyExists));
+    EXPECT_TRUE(Fails(store().Copy("source", "a", {absent}), Code::kAlreadyExists));
+    const Condition fresh =
+        Condition::Unchanged(store().Put("a", Pattern(size, 2), {stale}).Wait().value().revision)
+            .BestEffort();
+    EXPECT_TRUE(Fails(store().Put("a", Pattern(size, 3), {stale}), Code::kPreconditionFailed));
+    EXPECT_TRUE(Fails(store().Delete("a", {.condition = stale}), Code::kPreconditionFailed));
+    EXPECT_TRUE(Read("a") == Pattern(size, 2).view());
+    EXPECT_TRUE(Succeeds(store().Delete("a", {.condition = fresh})));
+    EXPECT_TRUE(Succeeds(store().Delete("a", {.condition = fresh})));
+    EXPECT_EQ(ListAll(), Keys{"source"});
+  }
+  EXPECT_TRUE(Succeeds(store().Copy("source", "a", {absent})));
+  EXPECT_EQ(Read("a"), "copied");
+}
+
 TEST_P(Conformance, ARevisionThatWasNeverGivenMatchesNothing) {
   Put("a", "old");
   for (const char* revision : {"", "*", "made-up", "a\r\nb: c"}) {
