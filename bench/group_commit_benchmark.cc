@@ -27,7 +27,8 @@ constexpr const char* kTable = "s3://bucket/table";
 constexpr const char* kNewTable =
     R"({"protocol":{"minReaderVersion":1,"minWriterVersion":2}})"
     "\n"
-    R"({"metaData":{"id":"t","format":{"provider":"parquet"},"schemaString":"{}",)"
+    R"({"metaData":{"id":"t","format":{"provider":"parquet","options":{}},)"
+    R"("schemaString":"{\"type\":\"struct\",\"fields\":[]}",)"
     R"("partitionColumns":[],"configuration":{}}})";
 
 std::string AddAction(int file) {

@@ -18,6 +18,7 @@ set_target_properties(tidegate_command PROPERTIES
 find_library(TIDEGATE_MIMALLOC mimalloc)
 if(TIDEGATE_MIMALLOC AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   target_link_libraries(tidegate_command PRIVATE "${TIDEGATE_MIMALLOC}")
+  set_property(SOURCE main.cc APPEND PROPERTY COMPILE_DEFINITIONS TIDEGATE_MIMALLOC)
 endif()
 
 include(GNUInstallDirs)

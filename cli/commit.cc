@@ -1,23 +1,31 @@
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
+#include <cerrno>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
 
+#include "base/descriptor.h"
 #include "base/range.h"
 #include "base/text.h"
 #include "base/url.h"
 #include "cli/commands.h"
 #include "cli/reporter.h"
 #include "commit/actions.h"
-#include "transfer/stream.h"
+#include "transfer/job.h"
+#include "transfer/location.h"
 
 namespace tidegate::cli {
 namespace {
 
-constexpr std::size_t kMostActionMiB = 1024;
+constexpr std::size_t kMostActionBytes = internal::kGiB;
 
 Result<transfer::Location> LocateActions(std::string_view operand) {
   if (operand == "-") return transfer::Location{.text = "-", .descriptor = STDIN_FILENO};
@@ -28,24 +36,53 @@ Result<transfer::Location> LocateActions(std::string_view operand) {
       "the actions must be in a local file, or - for stdin; write tidegate commit TABLE FILE");
 }
 
-// The log checks the actions too, but cannot say which file they came from.
-Result<std::string> ReadActions(transfer::Job& job, const transfer::Location& file) {
-  const std::string name = file.descriptor ? "stdin" : file.text;
-  transfer::Stream stream(job, file);
+// It blocks. A file that is too large is refused unread, and a pipe as soon as it has given that.
+Result<std::string> ReadUpToLimit(const transfer::Location& file) {
+  const auto failure = [] { return Error(Code::kFailed, std::generic_category().message(errno)); };
+  const internal::Descriptor opened(
+      file.descriptor ? -1 : open(file.text.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
+  const int fd = file.descriptor.value_or(opened.get());
+  struct stat status {};
+  if (fd < 0 || fstat(fd, &status) != 0) return failure();
+  const off_t left = S_ISREG(status.st_mode) ? status.st_size - lseek(fd, 0, SEEK_CUR) : 0;
+  std::size_t size = left > 0 ? static_cast<std::size_t>(left) : 0;
   std::string actions;
-  Result<Bytes> chunk = Bytes();
-  do {
-    stream.Read([&chunk](Result<Bytes> read) { chunk = std::move(read); });
-    job.Run();
-    if (!chunk) return chunk.error();
-    if (actions.size() + chunk->size() > kMostActionMiB * internal::kMiB) {
-      return internal::MakeError(Code::kInvalidArgument, "{}: more than {} MiB of actions", name,
-                                 kMostActionMiB);
+  std::array<char, 65536> buffer{};
+  if (size <= kMostActionBytes) actions.reserve(size);
+  while (size <= kMostActionBytes) {
+    const ssize_t count = read(fd, buffer.data(), buffer.size());
+    if (count == 0) return actions;
+    if (count > 0) {
+      size = actions.size() + static_cast<std::size_t>(count);
+      if (size <= kMostActionBytes) actions.append(buffer.data(), static_cast<std::size_t>(count));
+    } else if (errno == EAGAIN) {  // Another process has made the descriptor non-blocking.
+      pollfd entry{.fd = fd, .events = POLLIN, .revents = 0};
+      poll(&entry, 1, -1);
+    } else if (errno != EINTR) {
+      return failure();
     }
-    actions += chunk->view();
-  } while (!chunk->empty());
-  const auto checked = internal::ParseProposal(actions);
-  if (!checked) return internal::WithContext(name, checked.error());
+  }
+  return internal::MakeError(Code::kInvalidArgument, "more than {} MiB of actions",
+                             kMostActionBytes / internal::kMiB);
+}
+
+// The log checks the actions too, but cannot say which file they came from.
+Result<std::string> ReadChecked(const transfer::Location& file) {
+  Result<std::string> actions = internal::WithinMemory([&file]() -> Result<std::string> {
+    TG_ASSIGN(std::string text, ReadUpToLimit(file));
+    const auto checked = internal::ParseProposal(text);
+    if (!checked) return checked.error();
+    return text;
+  });
+  if (actions) return actions;
+  return internal::WithContext(file.descriptor ? "stdin" : file.text, actions.error());
+}
+
+Result<std::string> ReadActions(transfer::Job& job, const transfer::Location& file) {
+  Result<std::string> actions = transfer::Stopped();
+  job.Offload<std::string>([file] { return ReadChecked(file); },
+                           [&actions](Result<std::string> read) { actions = std::move(read); });
+  job.Run();
   // An interrupt may have ended the program that fed a pipe, and so cut the actions short.
   if (Interrupted()) job.Stop();
   if (job.stopped()) return transfer::Stopped();

@@ -1,4 +1,6 @@
+#include <cstdlib>
 #include <exception>
+#include <new>
 #include <string>
 #include <vector>
 
@@ -58,6 +60,16 @@ ExitCode Main(const std::vector<std::string>& words, Console& console) {
 
 }  // namespace
 }  // namespace tidegate::cli
+
+#ifdef TIDEGATE_MIMALLOC
+// mimalloc's own `new` aborts when memory runs out. Its `delete` frees what its malloc gives.
+[[gnu::noinline]] void* operator new(std::size_t size) {
+  void* memory = std::malloc(size);
+  if (memory == nullptr) throw std::bad_alloc();
+  return memory;
+}
+[[gnu::noinline]] void* operator new[](std::size_t size) { return operator new(size); }
+#endif
 
 int main(int argc, char** argv) {
   tidegate::cli::PrepareProcess();

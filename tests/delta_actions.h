@@ -13,7 +13,8 @@ namespace tidegate::sim {
 inline constexpr std::string_view kCreateTable =
     R"({"protocol":{"minReaderVersion":1,"minWriterVersion":2}})"
     "\n"
-    R"({"metaData":{"id":"t","format":{"provider":"parquet"},"schemaString":"{}",)"
+    R"({"metaData":{"id":"t","format":{"provider":"parquet","options":{}},)"
+    R"("schemaString":"{\"type\":\"struct\",\"fields\":[]}",)"
     R"("partitionColumns":[],"configuration":{}}})"
     "\n";
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <cerrno>
 #include <system_error>
+#include <utility>
 
 #include "base/descriptor.h"
 #include "base/text.h"
@@ -29,9 +30,10 @@ Result<std::string> ReadTextFile(const std::string& path) {
   if (S_ISFIFO(status.st_mode)) {
     return MakeError(Code::kInvalidArgument, "cannot read {}: it is a pipe; use a file", path);
   }
+  const bool too_large = std::cmp_greater(status.st_size, kMaxTextBytes);
   std::string bytes;
   std::array<char, 16384> buffer{};
-  while (bytes.size() <= kMaxTextBytes) {
+  while (!too_large && bytes.size() <= kMaxTextBytes) {
     const ssize_t count = ::read(file.get(), buffer.data(), buffer.size());
     if (count == 0) return DecodeText(bytes);
     if (count < 0 && errno != EINTR) return CannotRead(path, errno);

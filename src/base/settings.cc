@@ -5,6 +5,7 @@
 
 #include "base/settings_sources.h"
 #include "base/settings_table.h"
+#include "base/text.h"
 
 namespace tidegate::internal {
 namespace {
@@ -166,6 +167,11 @@ Status CheckEncryption(const Draft& draft, const Environment& environment) {
   return Invalid(*key, "it needs server_side_encryption=aws:kms or aws:kms:dsse");
 }
 
+bool HasLockingProvider(const Environment& environment) {
+  const std::string provider = Lower(Trim(environment.Get("AWS_S3_LOCKING_PROVIDER").value_or("")));
+  return !provider.empty() && provider != "none";
+}
+
 }  // namespace
 
 RateSettings WithClassicDefaults(RateSettings rate) {
@@ -185,6 +191,7 @@ Result<StoreSettings> ResolveSettings(Scheme scheme,
                                       const Environment& environment) {
   TG_ASSIGN(const SettingSources sources, SettingSources::Collect(scheme, given, environment));
   Draft draft{scheme, sources};
+  draft.settings.s3.has_locking_provider = scheme == Scheme::kS3 && HasLockingProvider(environment);
   // The Hub counts requests in windows of five minutes, and a request must outlast one.
   if (scheme == Scheme::kHuggingFace) draft.settings.retry.timeout = std::chrono::seconds(360);
   TG_CHECK(AssignAll(draft));

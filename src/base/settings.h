@@ -103,6 +103,8 @@ struct S3Settings {
   bool request_payer = false;
   std::string server_side_encryption;  // "AES256", "aws:kms" or "aws:kms:dsse".
   std::string sse_kms_key_id;
+  // deltalake's AWS_S3_LOCKING_PROVIDER: other writers of a table lock it in DynamoDB.
+  bool has_locking_provider = false;
 };
 
 // As with S3's keys, these two hold what the caller or TIDEGATE_* gave.

@@ -1,12 +1,13 @@
 #include "commit/actions.h"
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 #include <functional>
 #include <optional>
 
 #include "base/text.h"
+#include "commit/action_fields.h"
+#include "commit/column_values.h"
+#include "commit/local_files.h"
 
 namespace tidegate::internal {
 namespace {
@@ -15,51 +16,6 @@ using Kind = JsonValue::Kind;
 
 constexpr std::string_view kIdsField = "tidegateIds";
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-constexpr std::size_t kMostQuotedBytes = 80;
-
-struct Field {
-  std::string_view action;
-  std::string_view name;
-  Kind kind;
-};
-
-// What Delta's protocol requires of each action.
-constexpr std::array<Field, 23> kRequiredFields = {{
-    {"add", "path", Kind::kString},
-    {"add", "partitionValues", Kind::kObject},
-    {"add", "size", Kind::kNumber},
-    {"add", "modificationTime", Kind::kNumber},
-    {"add", "dataChange", Kind::kBool},
-    {"remove", "path", Kind::kString},
-    {"remove", "dataChange", Kind::kBool},
-    {"cdc", "path", Kind::kString},
-    {"cdc", "partitionValues", Kind::kObject},
-    {"cdc", "size", Kind::kNumber},
-    {"cdc", "dataChange", Kind::kBool},
-    {"txn", "appId", Kind::kString},
-    {"txn", "version", Kind::kNumber},
-    {"protocol", "minReaderVersion", Kind::kNumber},
-    {"protocol", "minWriterVersion", Kind::kNumber},
-    {"metaData", "id", Kind::kString},
-    {"metaData", "format", Kind::kObject},
-    {"metaData", "schemaString", Kind::kString},
-    {"metaData", "partitionColumns", Kind::kArray},
-    {"metaData", "configuration", Kind::kObject},
-    {"domainMetadata", "domain", Kind::kString},
-    {"domainMetadata", "configuration", Kind::kString},
-    {"domainMetadata", "removed", Kind::kBool},
-}};
-// By Kind.
-constexpr std::array<std::string_view, 6> kKindNames = {
-    "null", "true or false", "a whole number", "a string", "an array", "an object"};
-
-std::optional<std::int64_t> WholeNumber(const JsonValue& value) {
-  std::int64_t number = 0;
-  const char* end = value.text.data() + value.text.size();
-  const auto read = std::from_chars(value.text.data(), end, number);
-  if (value.kind != Kind::kNumber || read.ec != std::errc() || read.ptr != end) return std::nullopt;
-  return number;
-}
 
 Error Malformed(std::string_view problem) { return {Code::kInvalidArgument, problem}; }
 
@@ -106,44 +62,43 @@ bool Record(const JsonValue& action, Effects& effects) {
   return true;
 }
 
-Status CheckFields(const JsonValue& action) {
-  bool known = action.name == "commitInfo";
-  for (const Field& field : kRequiredFields) {
-    if (field.action != action.name) continue;
-    known = true;
-    const JsonValue& value = action[field.name];
-    if (value.kind == field.kind && (field.kind != Kind::kNumber || WholeNumber(value))) continue;
-    return MakeError(Code::kInvalidArgument, "`{}` needs `{}`, as {}", action.name, field.name,
-                     kKindNames.at(static_cast<std::size_t>(field.kind)));
+std::string Serialise(const JsonValue& value) {
+  if (value.kind == Kind::kNull) return "null";
+  if (value.kind == Kind::kString) return QuoteJson(value.text);
+  if (value.kind != Kind::kArray && value.kind != Kind::kObject) return value.text;
+  std::string inner;
+  for (const JsonValue& child : value.children) {
+    if (!inner.empty()) inner += ',';
+    if (value.kind == Kind::kObject) inner += QuoteJson(child.name) + ':';
+    inner += Serialise(child);
   }
-  if (known) return {};
-  return MakeError(Code::kInvalidArgument,
-                   "unknown action '{}'; use add, remove, txn, metaData, protocol, commitInfo, cdc "
-                   "or domainMetadata",
-                   action.name.substr(0, kMostQuotedBytes));
+  return value.kind == Kind::kObject ? '{' + inner + '}' : '[' + inner + ']';
 }
 
-// Mistakes that would leave a table unreadable.
-Status CheckValues(const JsonValue& action) {
-  const auto is_text = [](const JsonValue& value) {
-    return value.kind == Kind::kString || value.kind == Kind::kNull;
-  };
-  std::set<std::string_view> names;
-  for (const JsonValue& field : action.children) {
-    if (names.insert(field.name).second) continue;
-    return MakeError(Code::kInvalidArgument, "the field '{}' is given twice",
-                     field.name.substr(0, kMostQuotedBytes));
+// Spark does without `options`, but deltalake cannot load a table that lacks them.
+bool AddFormatOptions(JsonValue& metadata) {
+  if (metadata["format"]["options"].kind != Kind::kNull) return false;
+  for (JsonValue& field : metadata.children) {
+    if (field.name != "format") continue;
+    std::erase_if(field.children, [](const auto& one) { return one.name == "options"; });
+    field.children.push_back({Kind::kObject, "options", "", {}});
   }
-  if (action.name == "commitInfo") return {};
-  if (action["path"].kind == Kind::kString && action["path"].text.empty()) {
-    return Malformed("`path` is empty");
-  }
-  if (WholeNumber(action["size"]).value_or(0) < 0) return Malformed("`size` is negative");
-  if (!is_text(action["stats"])) return Malformed("`stats` must be a string that holds JSON");
-  for (const std::string_view name : {"partitionValues", "configuration", "partitionColumns"}) {
-    const auto& values = action[name].children;
-    if (std::all_of(values.begin(), values.end(), is_text)) continue;
-    return MakeError(Code::kInvalidArgument, "the values in `{}` must be strings", name);
+  return true;
+}
+
+// Keeps what later checks, and the flush of a local table, need to know of the action.
+Status Note(const JsonValue& action, Proposal& proposal) {
+  if (action.name == "protocol") {
+    TG_CHECK(CheckProtocol(action));
+    proposal.protocol = action;
+  } else if (action.name == "metaData") {
+    TG_ASSIGN(proposal.schema, TableSchema::Parse(action));
+  } else if (action.name == "add" || action.name == "cdc") {
+    proposal.describes_columns = proposal.describes_columns || !action["stats"].text.empty() ||
+                                 !action["partitionValues"].children.empty();
+    std::string side_file = action.name == "cdc" ? PercentDecode(action["path"].text)
+                                                 : PathOfDeletionVector(action["deletionVector"]);
+    if (!side_file.empty()) proposal.side_files.insert(std::move(side_file));
   }
   return {};
 }
@@ -155,8 +110,8 @@ Status Propose(std::string_view line, Proposal& proposal) {
     return Malformed(R"(expected one action, such as {"add": {...}})");
   }
   JsonValue& action = object.children.front();
-  TG_CHECK(CheckFields(action));
-  TG_CHECK(CheckValues(action));
+  TG_CHECK(CheckAction(action));
+  TG_CHECK(Note(action, proposal));
   const bool is_info = action.name == "commitInfo";
   if (!Record(action, proposal.effects) || (is_info && proposal.info.kind != Kind::kNull)) {
     return MakeError(Code::kInvalidArgument, "this `{}` repeats an earlier one", action.name);
@@ -172,21 +127,9 @@ Status Propose(std::string_view line, Proposal& proposal) {
   }
   const bool appends = action.name == "add" && action["dataChange"].text == "true";
   proposal.blind = proposal.blind && (appends || action.name == "txn");
-  proposal.lines.append(line).push_back('\n');
+  const bool amended = action.name == "metaData" && AddFormatOptions(action);
+  proposal.lines.append(amended ? std::string_view(Serialise(object)) : line).push_back('\n');
   return {};
-}
-
-std::string Serialise(const JsonValue& value) {
-  if (value.kind == Kind::kNull) return "null";
-  if (value.kind == Kind::kString) return QuoteJson(value.text);
-  if (value.kind != Kind::kArray && value.kind != Kind::kObject) return value.text;
-  std::string inner;
-  for (const JsonValue& child : value.children) {
-    if (!inner.empty()) inner += ',';
-    if (value.kind == Kind::kObject) inner += QuoteJson(child.name) + ':';
-    inner += Serialise(child);
-  }
-  return value.kind == Kind::kObject ? '{' + inner + '}' : '[' + inner + ']';
 }
 
 }  // namespace
@@ -204,16 +147,41 @@ Result<Proposal> ParseProposal(std::string_view text) {
   if (proposal.lines.empty() && proposal.info.kind == Kind::kNull) {
     return Malformed("there are no actions");
   }
+  if (proposal.schema) {
+    if (proposal.creates_table()) TG_CHECK(proposal.schema->CheckFeatures(proposal.protocol));
+    TG_CHECK(CheckNewFiles(proposal, *proposal.schema));
+  }
   return proposal;
+}
+
+Status CheckNewFiles(const Proposal& proposal, const TableSchema& schema) {
+  std::string_view rest = proposal.lines;
+  // Not ForEachAction: its line numbers would not be those of the caller's text.
+  while (!rest.empty()) {
+    const std::size_t end = rest.find('\n');
+    TG_ASSIGN(const JsonValue object, ParseLineAsObject(rest.substr(0, end)));
+    rest.remove_prefix(end + 1);
+    const JsonValue& action = object.children.front();
+    if (action.name != "add" && action.name != "cdc") continue;
+    const Status fits = schema.CheckFile(action);
+    if (fits) continue;
+    return WithContext(fmt::format("`{}` of '{}'", action.name, Excerpt(action["path"].text)),
+                       fits.error());
+  }
+  return {};
+}
+
+Status ForEachAction(std::string_view text, const std::function<void(const JsonValue&)>& take) {
+  return ForEachLine(text, [&take](std::string_view line) -> Status {
+    TG_ASSIGN(const JsonValue object, ParseLineAsObject(line));
+    for (const JsonValue& action : object.children) take(action);
+    return {};
+  });
 }
 
 Result<Effects> ParseCommit(std::string_view text) {
   Effects effects;
-  TG_CHECK(ForEachLine(text, [&effects](std::string_view line) -> Status {
-    TG_ASSIGN(const JsonValue object, ParseLineAsObject(line));
-    for (const JsonValue& action : object.children) Record(action, effects);
-    return {};
-  }));
+  TG_CHECK(ForEachAction(text, [&effects](const JsonValue& action) { Record(action, effects); }));
   return effects;
 }
 

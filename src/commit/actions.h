@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <new>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -10,6 +13,7 @@
 #include "base/json.h"
 #include "base/status.h"
 #include "base/time.h"
+#include "commit/table_schema.h"
 
 // Delta actions, as far as committing needs to understand them.
 
@@ -33,9 +37,13 @@ struct Effects {
 // A caller's actions, checked.
 struct Proposal {
   Effects effects;
-  std::string lines;  // All but the commitInfo, as the caller wrote them.
-  JsonValue info;     // The commitInfo, or a null.
-  bool blind = true;  // It only adds new data, and did not depend on what the table holds.
+  std::string lines;   // All but the commitInfo, as the caller wrote them.
+  JsonValue info;      // The commitInfo, or a null.
+  bool blind = true;   // It only adds new data, and did not depend on what the table holds.
+  JsonValue protocol;  // Its `protocol`, or a null.
+  std::optional<TableSchema> schema;  // Of its `metaData`.
+  bool describes_columns = false;     // A new file has partition values or statistics.
+  std::set<std::string> side_files;   // Of change data and deletion vectors. Paths, decoded.
 
   bool creates_table() const { return effects.changes_protocol && effects.changes_metadata; }
   // Equal for proposals that can share one commitInfo.
@@ -44,6 +52,21 @@ struct Proposal {
 
 // Takes the text as people save it. An error gives the line.
 Result<Proposal> ParseProposal(std::string_view text);
+
+// Whether the proposal's new files fit `schema`. An error gives the file.
+Status CheckNewFiles(const Proposal& proposal, const TableSchema& schema);
+
+Status ForEachAction(std::string_view text, const std::function<void(const JsonValue&)>& take);
+
+// Runs `work`, which holds or copies actions and gives a Result. They can be of any size.
+template <class Work>
+std::invoke_result_t<const Work&> WithinMemory(const Work& work) {
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {
+    return Error(Code::kFailed, "there is not enough memory for the actions");
+  }
+}
 
 // Reads a commit of any writer, and passes over actions that it does not know.
 Result<Effects> ParseCommit(std::string_view text);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "commit/group.h"
+#include "commit/local_files.h"
 #include "store/probe.h"
 
 namespace tidegate::internal {
@@ -26,6 +27,15 @@ Status CheckOptions(const AppendOptions& options) {
   return {};
 }
 
+// A writer that holds the lock puts its version without a condition, and so over ours.
+Status CheckNoLockingProvider(const StoreSettings& settings) {
+  if (!settings.s3.has_locking_provider) return {};
+  return Error(Code::kUnsupported,
+               "AWS_S3_LOCKING_PROVIDER is set, but Tidegate takes no DynamoDB lock, so a writer "
+               "that does could overwrite its commit; move all of the table's writers to "
+               "conditional writes, and then unset it");
+}
+
 // Whether the request loop gave up on a write that was only ever told to come back later.
 bool IsTurnedAway(const Error& error, Duration longest_wait) {
   const Code code = error.code();
@@ -42,8 +52,11 @@ Error CleanedUpDuringWrite() {
 Task<Result<AppendResult>> Committer::Append(std::string actions, AppendOptions options,
                                              Cancellation cancel) {
   Loop& loop = log_.loop();
+  TG_CO_CHECK(CheckNoLockingProvider(log_.store()->settings));
   TG_CO_CHECK(CheckOptions(options));
-  const auto parse = [&actions] { return ParseProposal(actions); };
+  const auto parse = [&actions] {
+    return WithinMemory([&actions] { return ParseProposal(std::exchange(actions, {})); });
+  };
   TG_AWAIT_ASSIGN(Proposal proposal,
                   actions.size() > kMostParsedInPlace ? RunBlocking(loop, parse) : Ready(parse()));
   const WriteTarget target = log_.TargetOf(0);
@@ -54,6 +67,9 @@ Task<Result<AppendResult>> Committer::Append(std::string actions, AppendOptions 
   append->cancel = cancel;
   TG_AWAIT(Status allowed, RequireEnforcement(log_.store(), target, Publisher::kPut, cancel));
   if (!allowed && allowed.error().code() == Code::kUnsupported) co_return allowed.error();
+  if (allowed) {
+    TG_AWAIT(allowed, FlushLocalFiles(log_.store(), append->proposal, cancel));
+  }
   if (allowed) allowed = cancel.Check();
   if (allowed) {
     queue_.push_back(append);
@@ -63,6 +79,9 @@ Task<Result<AppendResult>> Committer::Append(std::string actions, AppendOptions 
   }
   const CancelWatch watch(cancel, [&] { Withdraw(*append, cancel.reason()); });
   Result<AppendResult> result = co_await append->result;
+  if (result && result->already_committed && !append->warning.empty()) {
+    log_.store()->runtime.Warn(fmt::format("{}: {}", log_.store()->url, append->warning));
+  }
   append->options.check = nullptr;
   co_return result;
 }
@@ -104,7 +123,9 @@ Task<void> Committer::Lead(std::shared_ptr<Committer> self) {
 }
 
 Task<Status> Committer::Round(const PendingAppends& appends, Cancellation cancel) {
+  TG_AWAIT_CHECK(schema_check_.Prepare(appends, cancel));
   TG_AWAIT_CHECK(follower_.CatchUp(appends, contention_.starving(), cancel));
+  TG_AWAIT_CHECK(schema_check_.Run(queue_, cancel));
   if (std::any_of(appends.begin(), appends.end(),
                   [](const auto& append) { return append->open() && append->finding; })) {
     TG_AWAIT_ASSIGN(const bool borne_out, Deliver(cancel));
@@ -152,7 +173,11 @@ Task<Status> Committer::Write(PendingAppends group, Cancellation cancel) {
 Task<Result<bool>> Committer::Publish(const PendingAppends& group, Cancellation cancel) {
   std::vector<CommitPart> parts;
   for (const auto& member : group) parts.push_back({&member->proposal, member->id});
-  const Bytes body = ComposeCommit(parts, log_.loop().RandomId(), log_.loop().WallNow());
+  const Result<Bytes> composed = WithinMemory([&]() -> Result<Bytes> {
+    return Bytes(ComposeCommit(parts, log_.loop().RandomId(), log_.loop().WallNow()));
+  });
+  if (!composed) co_return composed.error();
+  const Bytes& body = *composed;
   TG_AWAIT_ASSIGN(std::optional<LogEntry> entry, Race(body, cancel));
   if (!entry) co_return false;
 

@@ -7,15 +7,18 @@
 
 #include "commit/contention.h"
 #include "commit/log_follower.h"
+#include "commit/schema_check.h"
 
 namespace tidegate::internal {
 
 // Appends to one table's log on behalf of all callers in a client. They stand in a queue, and one
-// task works it off in rounds: back off, catch up with the head, write the next version for a
-// group, and confirm that the log was not cleaned up meanwhile. docs/commits.md has the protocol.
+// task works it off in rounds: back off, catch up with the head, check the schema, write the next
+// version for a group, and confirm that the log was not cleaned up meanwhile. docs/commits.md has
+// the protocol.
 class Committer : public std::enable_shared_from_this<Committer> {
  public:
-  explicit Committer(StoreRef store) : log_(std::move(store)), follower_(log_) {}
+  explicit Committer(StoreRef store)
+      : log_(std::move(store)), follower_(log_), schema_check_(log_, follower_) {}
 
   // Its store's URL and settings may be read on any thread.
   const LogFiles& log() const { return log_; }
@@ -40,6 +43,7 @@ class Committer : public std::enable_shared_from_this<Committer> {
 
   LogFiles log_;
   LogFollower follower_;
+  SchemaCheck schema_check_;
   Contention contention_;
   PendingAppends queue_;
   std::optional<CancelSource> round_;  // Set while the leading task runs.

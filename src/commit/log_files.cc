@@ -58,9 +58,12 @@ Task<MaybeEntry> LogFiles::Read(std::int64_t version, Cancellation cancel) const
 }
 
 Task<Result<LogEntry>> LogFiles::Parse(LogEntry entry) const {
-  const auto parse = [&entry] { return ParseCommit(entry.body.view()); };
+  const auto parse = [&entry] {
+    return WithinMemory([&entry] { return ParseCommit(entry.body.view()); });
+  };
   TG_AWAIT(auto effects,
            entry.body.size() > kMostParsedInPlace ? RunBlocking(loop(), parse) : Ready(parse()));
+  if (!effects && effects.error().code() != Code::kInvalidArgument) co_return effects.error();
   if (!effects) {
     co_return MakeError(Code::kFailed, "version {} of the log is damaged: {}", entry.version,
                         effects.error().message());

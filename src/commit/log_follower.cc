@@ -51,7 +51,13 @@ Task<Status> LogFollower::FindHead(Cancellation cancel) {
     }
   }
   newest_dated_ = confirmed_;
+  NoteMetadata();
   co_return Status();
+}
+
+void LogFollower::NoteMetadata() {
+  if (!head().effects.changes_metadata) return;
+  newest_metadata_ = {.version = head().version, .body = head().body};
 }
 
 Task<void> LogFollower::DateHead(Cancellation cancel) {
@@ -88,6 +94,7 @@ Task<Result<bool>> LogFollower::Follow(const PendingAppends& appends, bool remem
 Task<void> LogFollower::Advance(LogEntry entry, const PendingAppends& appends) {
   if (entry.dated) newest_dated_ = {entry.version, entry.revision, entry.modified};
   head_ = std::move(entry);
+  NoteMetadata();
   for (const auto& append : appends) {
     if (append->open() && append->checked == head().version - 1) {
       TG_AWAIT_VOID(append->Meet(log_.loop(), head()));

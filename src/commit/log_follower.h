@@ -24,10 +24,13 @@ class LogFollower {
 
   // Only after CatchUp.
   const LogEntry& head() const { return *head_; }
+  // The version and body of the last commit with a `metaData` that it has read, if any.
+  const LogEntry& newest_metadata() const { return newest_metadata_; }
 
  private:
   // Drops the head, and sends the appends back to their read versions.
   void Forget(const PendingAppends& appends);
+  void NoteMetadata();
   Task<Status> FindHead(Cancellation cancel);
   // Asks for the time of a head that this writer made. It can do without.
   Task<void> DateHead(Cancellation cancel);
@@ -42,6 +45,7 @@ class LogFollower {
   // These two have no body. Only a file whose time is known can be told from a stray copy.
   LogEntry confirmed_;
   LogEntry newest_dated_;
+  LogEntry newest_metadata_;
 };
 
 }  // namespace tidegate::internal

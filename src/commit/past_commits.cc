@@ -134,7 +134,7 @@ Task<Status> FindPastTransactions(const LogFiles& log, std::int64_t head,
               "the log has been cleaned up too far to tell whether this txn is a repeat; look it "
               "up in the table's checkpoint, and give the read version");
   } else if (repeats == std::ssize(ours.transactions)) {
-    append->finding = AppendResult{past.newest, /*already_committed=*/true};
+    append->FindRepeated(past.newest, past.latest);
   } else if (repeats > 0) {
     append->finding =
         Error(Code::kConflict,

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "async/user_code.h"
+#include "commit/action_fields.h"
 
 namespace tidegate::internal {
 namespace {
@@ -72,6 +73,8 @@ PendingAppend::PendingAppend(Loop& loop, Proposal checked_proposal, AppendOption
       options(std::move(append_options)),
       id(options.id.empty() ? loop.RandomId() : options.id),
       info_key(proposal.InfoKey()),
+      fits_table(proposal.effects.added.empty() && proposal.side_files.empty() &&
+                 !proposal.effects.changes_metadata && !proposal.effects.changes_protocol),
       result(loop) {
   if (options.check) {
     proposal.blind = false;
@@ -96,7 +99,7 @@ Task<void> PendingAppend::Meet(Loop& loop, const LogEntry& winner) {
   if (winner.effects.ids.contains(id)) {
     finding = AppendResult{winner.version, /*already_committed=*/!options.id.empty()};
   } else if (HasAllTransactions(winner.effects, proposal.effects)) {
-    finding = AppendResult{winner.version, /*already_committed=*/true};
+    FindRepeated(winner.version, winner.effects.transactions);
   }
   if (finding) co_return;
 
@@ -114,6 +117,18 @@ Task<void> PendingAppend::Meet(Loop& loop, const LogEntry& winner) {
     finding =
         Error(Code::kConflict, fmt::format("conflict with version {}: {}", winner.version, *text),
               {.read_version = read_version, .winning_version = winner.version});
+  }
+}
+
+void PendingAppend::FindRepeated(std::int64_t version,
+                                 const std::map<std::string, std::int64_t>& theirs) {
+  finding = AppendResult{version, /*already_committed=*/true};
+  for (const auto& [app, ours] : proposal.effects.transactions) {
+    if (theirs.at(app) == ours) continue;
+    warning = fmt::format(
+        "nothing was committed for txn {} of the app '{}', since the log has its txn {}; an app's "
+        "numbers must rise",
+        ours, Excerpt(app), theirs.at(app));
   }
 }
 

@@ -17,13 +17,17 @@ struct PendingAppend {
 
   bool open() const { return !result.is_set(); }
   // Whether it has met every commit up to `version`, and none stands in its way.
-  bool may_follow(std::int64_t version) const { return open() && !finding && checked == version; }
+  bool may_follow(std::int64_t version) const {
+    return open() && !finding && fits_table && checked == version;
+  }
   // Whether it has met a conflict that no later commit can overrule.
   bool ruled_out() const;
 
   // Checks the next commit of the log, and keeps what it shows as `finding`. If the caller gives up
   // while its own check runs, it fails at once.
   Task<void> Meet(Loop& loop, const LogEntry& winner);
+  // Finds it committed already, since `version` has these transactions, which cover its own.
+  void FindRepeated(std::int64_t version, const std::map<std::string, std::int64_t>& theirs);
   // Gives it `finding` as its result, if it has one.
   void Conclude();
   // Fails it with `failure`, or with Code::kOutcomeUnknown if it may be in the log.
@@ -41,6 +45,8 @@ struct PendingAppend {
   std::optional<std::int64_t> read_version;
   std::optional<std::int64_t> checked;  // It has met every commit up to this one.
   std::optional<Result<AppendResult>> finding;
+  std::string warning;  // To be given if it ends as committed already.
+  bool fits_table;      // It has passed the SchemaCheck, or holds nothing for that to look at.
   bool being_written = false;  // It is in a write that may land.
   int lost_races = 0;
   std::optional<Error> withdrawn;  // Why its caller no longer waits.

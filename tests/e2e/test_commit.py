@@ -96,6 +96,33 @@ def test_a_refusal_changes_nothing(tidegate, table, tmp_path, line, status, phra
     assert (done.stdout, read_tree(tmp_path)) == ("", before)
 
 
+def test_a_schema_that_no_reader_can_load_is_refused(tidegate, table):
+    metadata = json.loads(new_table().splitlines()[1])["metaData"] | {"schemaString": "oops"}
+    done = commit(tidegate, "t", lines({"metaData": metadata}), status=2)
+    assert "stdin: line 1: `schemaString` must" in only_line(done.stderr)
+    assert list(read_log(table)) == [0]
+
+
+def test_a_locking_provider_refuses_commits_to_s3_alone(tidegate, faulty_table):
+    store, locked = faulty_table(), {"AWS_S3_LOCKING_PROVIDER": "dynamodb"}
+    done = commit(tidegate, TABLE, lines(add("a")), env=locked, status=1)
+    assert "AWS_S3_LOCKING_PROVIDER" in only_line(done.stderr)
+    assert store.keys()[1:] == []
+    tidegate.run("ls", TABLE + "/", env=locked)
+    commit(tidegate, "t", new_table(), env=locked)
+
+
+def test_a_lower_txn_warns(tidegate, table):
+    def txn(number):
+        return lines(add(str(number)), {"txn": {"appId": "daily", "version": number}})
+
+    commit(tidegate, "t", txn(2))
+    for flags in ([], ["--read-version", 0]):
+        done = commit(tidegate, "t", txn(1), "--json", *flags)
+        assert json.loads(done.stdout)["already_committed"]
+        assert "txn 1 of the app 'daily', since the log has its txn 2" in only_line(done.stderr)
+
+
 def test_a_conflict_names_the_winner(tidegate, table):
     for action in (add("a"), REMOVE):
         commit(tidegate, "t", lines(action))

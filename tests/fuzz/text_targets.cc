@@ -248,8 +248,13 @@ std::vector<std::string> ActionSeeds() {
       R"({"remove":{"path":"a","dataChange":true}})",
       R"({"protocol":{"minReaderVersion":1,"minWriterVersion":2}})"
       "\n"
-      R"({"metaData":{"id":"i","format":{},"schemaString":"{}","partitionColumns":["d"],)"
-      R"("configuration":{"a":"b"}}})",
+      R"({"metaData":{"id":"i","format":{"provider":"parquet"},"partitionColumns":["d"],)"
+      R"("schemaString":"{\"type\":\"struct\",\"fields\":[{\"name\":\"d\",)"
+      R"(\"type\":\"decimal(3,1)\",\"nullable\":true,\"metadata\":{}}]}",)"
+      R"("configuration":{"a":"b"}}})"
+      "\n"
+      R"({"add":{"path":"a","partitionValues":{"d":"1.5"},"size":1,"modificationTime":2,)"
+      R"("dataChange":true}})",
   };
 }
 
