@@ -6,6 +6,7 @@ import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import time
+from pathlib import Path
 
 import numpy
 import pyarrow as pa
@@ -149,10 +150,35 @@ def test_a_txn_is_added_once(table):
     # An append without a txn skips this commit, and must not hide it from one with a txn.
     rival = lambda: commit_by_hand(table, {"txn": {"appId": "other", "version": 1}})  # noqa: E731
     assert delta.append(table, stream(ids(2), rival)) == 2
-    for txn in (("job", 5), ("job", 4), ("other", 1)):
+    for txn in (("job", 5), ("other", 1)):
         assert delta.append(table, ids(9), txn=txn) == 2
     assert delta.append(table, ids(3), txn=("job", numpy.int64(6))) == 3
     assert (ids_by_deltalake(table), len(data_files(table))) == ([1, 2, 3], 3)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("in_halves", [False, True])
+def test_the_result_tells_a_repeat_and_a_lower_number_warns(table, in_halves):
+    def append(day):
+        if in_halves:
+            return delta.commit(table, delta.write(table, ids(day)), txn=("daily", day))
+        return delta.append(table, ids(day), txn=("daily", day))
+
+    first, repeat = append(20240102), append(20240102)
+    with pytest.warns(RuntimeWarning, match="txn 20240101 of 'daily'.*20240102") as caught:
+        lower = pickle.loads(pickle.dumps(append(20240101)))
+    assert caught[0].filename == __file__
+    assert [one.already_committed for one in (first, repeat, lower)] == [False, True, True]
+    assert isinstance(lower, int) and f"{first} {lower!r}" == "0 0"
+    assert not delta.append(table, ids()).already_committed
+
+
+def test_a_higher_number_that_wins_a_race_warns(table):
+    delta.append(table, ids(1))
+    rows = stream(ids(3), lambda: delta.append(table, ids(2), txn=("job", 8)))
+    with pytest.warns(RuntimeWarning, match="seen its txn 8"):
+        assert delta.append(table, rows, txn=("job", 7)).already_committed
+    assert len(data_files(table)) == 2
 
 
 @pytest.mark.parametrize(("rivals_number", "expected"), [(7, [1, 2]), (6, [1, 2, 3])])
@@ -245,6 +271,19 @@ def test_commit_refuses_files_that_do_not_belong_and_deletes_none(table):
     assert (read_log(table), len(data_files(table))) == ({}, 2)
 
 
+@pytest.mark.parametrize(
+    ("harm", "problem"), [(Path.unlink, "is not in"), (lambda f: f.write_text("x"), "has 1 bytes")]
+)
+def test_commit_refuses_a_file_that_is_gone_or_cut_unless_it_is_a_repeat(table, harm, problem):
+    files = delta.write(table, pa.table({"id": [1, 2], "part": [1, 2]}), partition_by="part")
+    delta.commit(table, files, txn=("job", 1))
+    harm(max(data_files(table)))
+    assert delta.commit(table, files, txn=("job", 1)).already_committed
+    with pytest.raises(ValueError, match=f"part=2.*{problem}"):
+        delta.commit(table, files, txn=("job", 2))
+    assert list(read_log(table)) == [0]
+
+
 URL = "s3://bucket/table"
 
 
@@ -274,6 +313,24 @@ def test_files_are_deleted_only_after_a_certain_failure(on_model, fault, error, 
     with pytest.raises(error):
         delta.append(URL, ids(1), storage_options=options)
     assert len(list(tidegate.open(URL, options).list("part-"))) == files_left
+
+
+def test_commit_refuses_files_at_another_endpoint_but_not_under_another_name(on_model):
+    drivers, workers = on_model(), on_model()
+    files = delta.write(URL, ids(1), storage_options=workers)
+    with pytest.raises(ValueError, match="another endpoint"):
+        delta.commit(URL, files, storage_options=drivers)
+    assert tidegate.CommitLog(URL, drivers).latest() == 0
+    alias = workers | {"endpoint": workers["endpoint"].replace("127.0.0.1", "localhost")}
+    assert delta.commit(URL, files, storage_options=alias) == 1
+
+
+def test_a_locking_provider_refuses_the_append_and_leaves_no_file(on_model, monkeypatch):
+    options = on_model() | {"client_max_retries": 3}  # Not those of the remembered table.
+    monkeypatch.setenv("AWS_S3_LOCKING_PROVIDER", "dynamodb")
+    with pytest.raises(tidegate.UnsupportedError, match="AWS_S3_LOCKING_PROVIDER"):
+        delta.append(URL, ids(1), storage_options=options)
+    assert len(list(tidegate.open(URL, options).list())) == 1
 
 
 def test_a_checkpoint_that_fails_does_not_fail_the_append(on_model, caplog):

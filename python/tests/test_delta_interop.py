@@ -117,7 +117,7 @@ def test_pandas_and_polars_frames(table):
 @pytest.mark.parametrize(
     "values",
     [
-        ["a b", "100%", "%20", "12:30", None, "a/b=c", "..", "é+&?#~'\U00020000", "日" * 99, "a b"],
+        ["a b", "100%", "%20", "12:30", None, "a/b=c", "..", "é+&?#~'\U00020000", "日" * 27, "a b"],
         [-1, None, 2**40, -1],
         [True, False, None],
         [1.5, -1e300, None],
@@ -135,6 +135,28 @@ def test_partition_values_come_back(table, values):
     assert deltalake.DeltaTable(table).vacuum(0, enforce_retention_duration=False, full=True) == []
     deltalake.DeltaTable(table).delete()
     assert rows_by_deltalake(table) == []
+
+
+def test_polars_reads_long_partition_values_whole(table):
+    values = ["a" * 199, "a" * 250, "日" * 23, "a/b=c %20+é"]
+    delta.append(table, numbered(part=values), partition_by="part")
+    assert polars.read_delta(str(table)).sort("id")["part"].to_list() == values
+
+
+def test_polars_reads_a_partition_column_with_an_accent(table):
+    rows = numbered(año=["a b"])
+    delta.append(table, rows, partition_by="año")
+    assert polars.read_delta(str(table)).to_dicts() == rows_by_deltalake(table) == rows.to_pylist()
+    assert deltalake.DeltaTable(table).vacuum(0, enforce_retention_duration=False, full=True) == []
+    deltalake.DeltaTable(table).delete()
+    assert rows_by_deltalake(table) == []
+
+
+@pytest.mark.parametrize("value", ["a" * 251, "日" * 28, "__HIVE_DEFAULT_PARTITION__"])
+def test_a_partition_value_that_no_folder_name_can_hold_is_refused(table, value):
+    with pytest.raises(ValueError, match="cannot partition by 'part'"):
+        delta.append(table, numbered(part=["a", value]), partition_by="part")
+    assert not any(path.is_file() for path in table.rglob("*"))
 
 
 def test_an_empty_partition_value_is_null(table):
@@ -262,6 +284,29 @@ def test_a_checkpoint_keeps_deletion_vectors_domains_and_recent_tombstones(table
     assert [one["deletionVector"]["offset"] for one in adds if one["deletionVector"]] == [2]
     assert [one["deletionVector"]["offset"] for one in removes] == [1]
     assert (len(adds), [one["domain"] for one in domains]) == (4, ["x"])
+
+
+@pytest.mark.parametrize("also_as_json", [False, True])
+def test_no_checkpoint_loses_parsed_statistics(table, caplog, also_as_json):
+    deltalake.write_deltalake(table, one_row(7))
+    commit_by_hand(table, {"commitInfo": {}})
+    deltalake.DeltaTable(table).create_checkpoint()
+    theirs = table / f"_delta_log/{1:020}.checkpoint.parquet"
+    saved = pq.read_table(theirs)
+    rows = saved["add"].to_pylist()
+    for file in filter(None, rows):
+        file["stats_parsed"] = json.loads(file["stats"])
+        file["stats"] = file["stats"] if also_as_json else None
+    parsed = pa.field("stats_parsed", pa.scalar(next(filter(None, rows))["stats_parsed"]).type)
+    adds = pa.array(rows, pa.struct([*saved["add"].type, parsed]))
+    pq.write_table(saved.drop_columns("add").append_column("add", adds), theirs)
+
+    commit_by_hand(table, changed_metadata(table, {"delta.checkpointInterval": "3"}))
+    assert delta.append(table, one_row(8)) == 3
+    ours = table / f"_delta_log/{3:020}.checkpoint.parquet"
+    assert (ours.exists(), "stats_parsed" in caplog.text) == (also_as_json, not also_as_json)
+    if also_as_json:
+        assert all(file["stats"] for file in pq.read_table(ours)["add"].drop_null().to_pylist())
 
 
 @pytest.mark.parametrize("hint", ["right", "missing", "damaged", "ahead", "in parts"])

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import numbers
 import os
 import time
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 
 from tidegate._errors import ConflictError, Error, InvalidArgumentError, OutcomeUnknownError
 from tidegate._process import Setting
-from tidegate.delta._files import Files, discard, write_files
+from tidegate.delta._files import Files, check_present, discard, write_files
 from tidegate.delta._input import ArrowStream, open_stream
 from tidegate.delta._log import Action
 from tidegate.delta._protocol import check_features, first_actions
@@ -21,6 +23,18 @@ from tidegate.delta._table import Table, table_at
 _MOST_CONFLICTS = 20
 
 
+class Version(int):
+    """A version of a table, as `append` and `commit` give it."""
+
+    already_committed: bool
+    """Nothing was added, since the table had seen the call's `txn` or a higher one."""
+
+    def __new__(cls, version: int, already_committed: bool = False) -> Version:
+        self = super().__new__(cls, version)
+        self.already_committed = already_committed
+        return self
+
+
 def append(
     url: str | os.PathLike[str],
     data: ArrowStream,
@@ -28,14 +42,15 @@ def append(
     partition_by: str | Sequence[str] | None = None,
     txn: tuple[str, int] | None = None,
     storage_options: Mapping[str, Setting] | None = None,
-) -> int:
+) -> Version:
     """Adds the rows to the table, all or none, and gives a version that has them.
 
     `data` is a pyarrow table or reader, a Polars or pandas frame, or any other Arrow stream. A
     missing table is created, with the data's schema and `partition_by`.
 
     `txn` is an application's id and a number. If the table has seen that number or a higher one
-    from that application, nothing is added, so the call is safe to repeat.
+    from that application, nothing is added, so the call is safe to repeat. The result then has
+    `already_committed` set, and a higher number also gives a RuntimeWarning.
 
     After OutcomeUnknownError or an interrupt, the rows are in the table once or not at all. After
     any other error they are not in it, and their files are deleted.
@@ -44,19 +59,17 @@ def append(
     table = table_at(url, storage_options)
     state = table.current(with_transactions=txn is not None)
     if state is not None and state.has_seen(txn):
-        return state.version
+        return _result(table, state, Version(state.version, already_committed=True), txn)
     files = _write(table, state, data, partition_by)
     try:
-        version, added_to = _commit(table, state, [files], txn)
+        version, state = _commit(table, state, [files], txn)
     except Error as error:
         if not error.maybe_applied:
             discard(table.store, files._keys())
         raise
-    if added_to is None:
+    if version.already_committed:
         discard(table.store, files._keys())
-    else:
-        table.after_commit(added_to, version)
-    return version
+    return _result(table, state, version, txn)
 
 
 def write(
@@ -77,8 +90,10 @@ def commit(
     *,
     txn: tuple[str, int] | None = None,
     storage_options: Mapping[str, Setting] | None = None,
-) -> int:
+) -> Version:
     """The second half of `append`: adds the results of `write`, from anywhere, as one version.
+
+    It refuses files that are not in the table's folder as this process sees it.
 
     It deletes no file, whatever happens, so it can be called again with the same ones. After
     OutcomeUnknownError or an interrupt, that is safe only with a `txn`.
@@ -93,9 +108,28 @@ def commit(
         if result._url != table.url:
             raise InvalidArgumentError(f"these files are in {result._url}, not in {table.url}")
     state = table.current(with_transactions=txn is not None)
-    version, added_to = _commit(table, state, results, txn)
-    if added_to is not None:
-        table.after_commit(added_to, version)
+    if state is None or not state.has_seen(txn):
+        check_present(table.store, results)
+    version, state = _commit(table, state, results, txn)
+    return _result(table, state, version, txn)
+
+
+def _result(table: Table, state: State, version: Version, txn: tuple[str, int] | None) -> Version:
+    """Finishes a call whose last look at the table gave `state`."""
+    if txn is not None and version.already_committed:
+        app, number = txn
+        if not state.has_seen(txn):  # A rival's commit came after that look.
+            with contextlib.suppress(Error):
+                state = table.current(with_transactions=True) or state
+        if (seen := state.transactions.get(app, number)) > number:
+            warnings.warn(
+                f"nothing was added to {table.url} for txn {number} of {app!r}, since the table has"
+                f" seen its txn {seen}; use rising numbers, or another id for each batch",
+                RuntimeWarning,
+                stacklevel=3,
+            )
+    elif version > state.version:
+        table.after_commit(state, int(version))
     return version
 
 
@@ -139,8 +173,8 @@ def _write(
 
 def _commit(
     table: Table, state: State | None, results: Sequence[Files], txn: tuple[str, int] | None
-) -> tuple[int, State | None]:
-    """Gives a version, and the state that the files were added to. None: they were not needed."""
+) -> tuple[Version, State]:
+    """Gives a version, and the state that the commit was made from."""
     layouts = list(dict.fromkeys(result._layout for result in results))
     adds = {add["path"]: add for result in results for add in result._adds}
     actions: list[Action] = [{"add": add} for add in adds.values()]
@@ -157,7 +191,7 @@ def _commit(
             creation = first_actions(layouts[0])
             state = State.before_creation(creation)
         elif state.has_seen(txn) or not actions:
-            return state.version, None
+            return Version(state.version, state.has_seen(txn)), state
         check_features(state)
         for layout in layouts:
             state.layout.check_files(layout)
@@ -172,4 +206,4 @@ def _commit(
             error.add_note("The data files are kept. Only a call with a txn is safe to repeat.")
             raise
         else:
-            return done.version, None if done.already_committed else state
+            return Version(done.version, done.already_committed), state

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 import time
@@ -12,9 +13,9 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tidegate._errors import Error
+from tidegate._errors import AlreadyExistsError, Error
 from tidegate._store import Store
-from tidegate.delta._files import as_parquet
+from tidegate.delta._files import as_parquet, is_on_disk
 from tidegate.delta._log import HINT_KEY, Action, find_segment, read_commits, read_hint, stem_of
 
 _DEFAULT_INTERVAL = 100
@@ -69,6 +70,10 @@ def read_actions(store: Store, keys: Sequence[str], kinds: Sequence[str]) -> Ite
                 file = pq.ParquetFile(source, pre_buffer=False)
                 present = [kind for kind in kinds if kind in file.schema_arrow.names]
                 wanted = [f"{kind}.{field.name}" for kind in present for field in _ACTIONS[kind]]
+                if "add" in present:
+                    # One leaf is enough to tell which files have statistics in this form.
+                    leaves = (column.path for column in file.schema)
+                    wanted += [path for path in leaves if path.startswith("add.stats_parsed.")][:1]
                 for batch in file.iter_batches(_BATCH_ROWS, columns=wanted, use_threads=False):
                     for kind, column in zip(batch.schema.names, batch.columns, strict=True):
                         yield from ({kind: fields} for fields in column.drop_null().to_pylist())
@@ -100,12 +105,19 @@ def write_checkpoint(store: Store, version: int, properties: Mapping[str, str]) 
     def actions() -> Iterator[Action]:
         yield from recent.values()
         for action in read_actions(store, segment.checkpoint_keys, list(_ACTIONS)):
-            if _subject(*next(iter(action.items()))) not in recent:
-                yield action
+            if _subject(*next(iter(action.items()))) in recent:
+                continue
+            add = action.get("add", {})
+            if add.get("stats_parsed") is not None and not add.get("stats"):
+                raise Error("it would lose statistics that the last one has only as stats_parsed")
+            yield action
 
     expiry = _tombstone_expiry(properties)
     rows = _as_table(action for action in actions() if _is_kept(action, expiry))
-    store.put(f"{stem_of(version)}.checkpoint.parquet", as_parquet(rows))
+    # Only a conditional write is flushed, and after a power cut no reader gets past half a file.
+    flushed = is_on_disk(store)
+    with contextlib.suppress(AlreadyExistsError):
+        store.put(f"{stem_of(version)}.checkpoint.parquet", as_parquet(rows), if_absent=flushed)
     if (read_hint(store) or 0) < version:
         store.put(HINT_KEY, json.dumps({"version": version, "size": rows.num_rows}).encode())
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tidegate._calls import Steps
-from tidegate._errors import Error
+from tidegate._errors import Error, InvalidArgumentError, NotFoundError
 from tidegate._store import Store
 from tidegate.delta._overlap import overlapped
 from tidegate.delta._partitions import Partition, folder_of, split
@@ -51,7 +51,7 @@ def write_files(
 
     def uploads() -> Iterator[tuple[Steps[str], int]]:
         for partition, rows in _gathered(layout, batches):
-            key = f"{folder_of(partition)}part-{uuid.uuid4()}.snappy.parquet"
+            key = f"{folder_of(partition, is_on_disk(store))}part-{uuid.uuid4()}.snappy.parquet"
             content = as_parquet(rows)
             adds.append(
                 {
@@ -91,6 +91,30 @@ def _gathered(
             yield from release()
             held_bytes = 0
     yield from release()
+
+
+def check_present(store: Store, results: Iterable[Files]) -> None:
+    """One URL can name two stores, as with another endpoint or another machine's disk."""
+
+    def look_for(key: str, size: int) -> Steps[None]:
+        try:
+            found = (yield from store._head(key)).size
+        except NotFoundError:
+            raise InvalidArgumentError(
+                f"the data file {key!r} is not in {store.url}: it was deleted, or written to"
+                " another endpoint, account or disk; give write and commit the same storage_options"
+            ) from None
+        if found != size:
+            raise InvalidArgumentError(
+                f"the data file {key!r} in {store.url} has {found} bytes, but had {size}"
+            )
+
+    sizes = {unquote(add["path"]): add["size"] for result in results for add in result._adds}
+    list(overlapped((look_for(key, size), 0) for key, size in sizes.items()))
+
+
+def is_on_disk(store: Store) -> bool:
+    return store.url.startswith(("/", "file://"))
 
 
 def as_parquet(rows: pa.Table) -> pa.Buffer:

@@ -17,8 +17,7 @@ from tidegate.delta._types import compute
 Partition: TypeAlias = tuple[tuple[str, str | None], ...]  # Each column's name and value.
 
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
-# A disk allows 255 bytes in a name. Readers take the values from the log, and not from the path.
-_LONGEST_FOLDER = 200
+_LONGEST_NAME_ON_DISK = 255
 
 
 def split(
@@ -54,6 +53,10 @@ def _as_text(scalar: pa.Scalar, field: pa.Field) -> str | None:
             raise InvalidArgumentError(
                 f"column {field.name!r} allows no null, and Delta takes an empty partition for one"
             )
+        case str() if value == _NULL_FOLDER:
+            raise InvalidArgumentError(
+                f"cannot partition by {field.name!r}: readers take the value {value} for null"
+            )
         case None | "":
             return None
         case str():
@@ -70,14 +73,25 @@ def _as_text(scalar: pa.Scalar, field: pa.Field) -> str | None:
             return json.dumps(value)
 
 
-def folder_of(partition: Partition) -> str:
-    """Such as "day=2024-05-01/city=New%20York/"."""
-    return "".join(_folder_name(name, value) + "/" for name, value in partition)
+def folder_of(partition: Partition, on_disk: bool) -> str:
+    """Such as "day=2024-05-01/city=New%20York/".
 
-
-def _folder_name(name: str, value: str | None) -> str:
-    whole = f"{_escape(name)}={_NULL_FOLDER if value is None else _escape(value)}"
-    return whole[:_LONGEST_FOLDER]
+    No value is shortened, since Polars reads it from the path and not from the log. An object store
+    refuses by itself a key that is too long for it.
+    """
+    path = ""
+    for name, value in partition:
+        # Polars decodes a value, but not a column's name. A space must be escaped all the same:
+        # deltalake would spell it otherwise in a `remove`, which would then miss the file.
+        spelled = "".join(_escape(c) if c.isascii() else c for c in name)
+        folder = f"{spelled}={_NULL_FOLDER if value is None else _escape(value)}"
+        if on_disk and (size := len(folder.encode())) > _LONGEST_NAME_ON_DISK:
+            raise InvalidArgumentError(
+                f"cannot partition by {name!r}: the folder {folder[:40]}... needs a name of"
+                f" {size} bytes, and a disk allows {_LONGEST_NAME_ON_DISK}"
+            )
+        path += f"{folder}/"
+    return path
 
 
 def _escape(text: str) -> str:
