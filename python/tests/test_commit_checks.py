@@ -145,5 +145,5 @@ def test_all_that_deltalake_commits_is_accepted(tmp_path):
 
     shutil.copytree(theirs, ours, ignore=shutil.ignore_patterns("_delta_log"))
     for version, commit in sorted(read_log(theirs).items()):
-        assert tidegate.CommitLog(ours).append(commit).version == version
+        assert tidegate.CommitLog(ours).append(commit, read_version=version - 1).version == version
     assert ids_by_deltalake(ours) == [7, 8]

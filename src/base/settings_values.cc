@@ -23,6 +23,7 @@ namespace {
 constexpr std::size_t kMaxEchoBytes = 40;
 constexpr std::size_t kMaxLineBytes = 16384;
 constexpr std::size_t kMaxPemBytes = 1U << 20U;
+constexpr off_t kMaxBundleFileBytes = 64 << 20;
 
 struct Unit {
   std::string_view names;
@@ -217,6 +218,9 @@ ParsedValue ParseCertificateFile(std::string_view text) {
   if (stat(path, &status) != 0 || access(path, R_OK) != 0) {
     const std::string reason = std::generic_category().message(errno);
     return MakeError(Code::kInvalidArgument, "cannot read {}: {}", text, reason);
+  }
+  if (status.st_size > kMaxBundleFileBytes) {
+    return MakeError(Code::kInvalidArgument, "{} is over the limit of 64 MiB", text);
   }
   if (!S_ISREG(status.st_mode) || !HoldsCertificate(BIO_new_file(path, "r"))) {
     return MakeError(Code::kInvalidArgument, "{} is not a file of PEM certificates", text);

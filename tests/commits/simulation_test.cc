@@ -41,11 +41,11 @@ TEST(CommitSimulation, WithoutTheReadBackCommitsAreRepeated) {
     return violation.find("is in the log more than once") != std::string::npos;
   };
   int caught = 0;
-  for (std::uint64_t seed = 1; seed <= 20; ++seed) {
+  for (std::uint64_t seed = 1; seed <= 80; ++seed) {
     const Judgement judgement = SimulateCommits(seed, ReadBacks::kAreBlind);
     caught += std::ranges::any_of(judgement.violations, is_repeat) ? 1 : 0;
   }
-  EXPECT_GE(caught, 5);
+  EXPECT_GE(caught, 10);
 }
 
 }  // namespace

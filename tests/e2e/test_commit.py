@@ -103,6 +103,13 @@ def test_a_schema_that_no_reader_can_load_is_refused(tidegate, table):
     assert list(read_log(table)) == [0]
 
 
+def test_a_huge_ca_bundle_is_refused_by_its_size(tidegate, tmp_path):
+    with (tmp_path / "big").open("wb") as file:
+        file.truncate(65 << 20)
+    done = commit(tidegate, TABLE, new_table(), "-o", "ca_bundle=big", status=2)
+    assert "over the limit of 64 MiB" in only_line(done.stderr)
+
+
 def test_a_locking_provider_refuses_commits_to_s3_alone(tidegate, faulty_table):
     store, locked = faulty_table(), {"AWS_S3_LOCKING_PROVIDER": "dynamodb"}
     done = commit(tidegate, TABLE, lines(add("a")), env=locked, status=1)
