@@ -181,7 +181,22 @@ class Parser {
     const bool chooses = Copies(spec.verb) || spec.verb == Verb::kRemove;
     if (spec.verb == Verb::kSync) {
       app.add_flag("--delete", out_.transfer.delete_extra, "Then delete what SRC does not have");
-      app.add_flag("--checksum", out_.transfer.checksum, "Compare contents, and not times");
+      const auto add_comparison = [&](const char* flag, transfer::Comparison comparison,
+                                      const char* help) {
+        app.add_flag_callback(
+            flag,
+            [this, flag, comparison] {
+              comparisons_.emplace_back(flag);
+              out_.transfer.comparison = comparison;
+            },
+            help);
+      };
+      add_comparison("--checksum", transfer::Comparison::kContents,
+                     "Compare all contents afresh; may download");
+      add_comparison("--update", transfer::Comparison::kTimes,
+                     "Of one size, copy only what is newer");
+      add_comparison("--size-only", transfer::Comparison::kSizes,
+                     "Take files of one size for equal");
     } else if (chooses || spec.verb == Verb::kList) {
       app.add_flag("-r,--recursive", out_.transfer.recursive,
                    "Everything inside a folder, at any depth");
@@ -284,8 +299,12 @@ class Parser {
     if (deletes && options.filter.starts_with_include()) {
       return Usage("--include as the first rule leaves nothing out; write --exclude '*' before it");
     }
-    if (options.checksum && options.no_clobber) {
-      return Usage("--checksum and --no-clobber do not go together: nothing would be compared");
+    if (comparisons_.size() > 1) {
+      return Usage("{} and {} do not go together; choose one", comparisons_[0], comparisons_[1]);
+    }
+    if (!comparisons_.empty() && options.no_clobber) {
+      return Usage("{} and --no-clobber do not go together: nothing would be compared",
+                   comparisons_[0]);
     }
     return {};
   }
@@ -358,6 +377,7 @@ class Parser {
   Arguments& out_;
   CLI::App app_{"Copies to and from object stores, and finishes when they push back.", "tidegate"};
   Words shared_;
+  Words comparisons_;
   Words source_;
   Words target_;
   std::vector<std::pair<transfer::Filter::Kind, std::string>> rules_;

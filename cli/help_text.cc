@@ -26,7 +26,8 @@ Examples:
   tar c notes | tidegate cp - s3://bucket/notes.tar)";
 
 constexpr const char* kSyncHelp =
-    R"(A file is copied if DST lacks it, has another size, or has an older one.
+    R"(A file is copied unless DST is known to have the same bytes, by a digest or from
+the last run.
 --delete spares what is excluded, and deletes nothing if anything has failed.
 After a failure or Ctrl-C, run it again: it does only what is left.
 

@@ -42,10 +42,19 @@ Result<std::vector<Location>> LocateAll(const Arguments& arguments, const Client
   return locations;
 }
 
+// As the XDG Base Directory Specification has it. Empty if there is no home.
+std::string IndexFolder(const internal::Environment& environment) {
+  const std::string cache = environment.Get("XDG_CACHE_HOME").value_or("");
+  if (cache.starts_with('/')) return cache + "/tidegate/sync";
+  const std::string home = environment.Get("HOME").value_or("");
+  return home.starts_with('/') ? home + "/.cache/tidegate/sync" : "";
+}
+
 void Run(transfer::Job& job, const Arguments& arguments, std::vector<Location> locations) {
   const Location last = std::move(locations.back());
   locations.pop_back();
-  const transfer::Options& options = arguments.transfer;
+  transfer::Options options = arguments.transfer;
+  if (arguments.verb == Verb::kSync) options.index_folder = IndexFolder(ProcessEnvironment());
   if (arguments.verb == Verb::kList) return transfer::List(job, last, options.recursive);
   if (arguments.verb == Verb::kStat) return transfer::Stat(job, last);
   if (arguments.verb == Verb::kRemove) return transfer::Remove(job, last, options);

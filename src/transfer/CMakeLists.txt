@@ -1,4 +1,4 @@
-# The command's verbs, on the public API. Not part of the installed library.
+# The verbs of the command and of fsspec, on the public API. Not part of the installed library.
 tidegate_sources(. sources tests)
 add_library(tidegate_transfer STATIC ${sources})
 tidegate_configure(tidegate_transfer)

@@ -1,14 +1,18 @@
 #pragma once
 
-#include "transfer/job.h"
-#include "transfer/location.h"
+#include <vector>
+
+#include "transfer/file_copy.h"
 
 namespace tidegate::transfer {
 
-// One bucket can go by two names: `localhost` and `127.0.0.1`, two profiles, s3:// and oss://, a
-// branch that is named or left out. If an object of `from` is there under `to`'s name too, with the
-// same revision and time, this gives `to` with the root id of `from`, so that LiesInside sees the
-// truth. Otherwise it gives `to` as it is. It writes nothing, and runs the job.
-Result<Location> ResolveAlias(Job& job, const Location& from, Location to);
+// One bucket can go by two names that no identity shows to be one: `localhost` and `127.0.0.1`, or
+// an access point. Where that would let a transfer write over a source, this finds it out and gives
+// both the same root id, so that the other guards see the truth. It runs the job.
+//
+// The sign is an object of the source that is there under the other name too, with the same
+// revision and time. A mirror can look the same, so where even the buckets' names differ, a move
+// makes sure with a scratch object.
+Status ResolveAliases(Job& job, std::vector<Transfer>& transfers, Verb verb, bool dry_run);
 
 }  // namespace tidegate::transfer

@@ -5,8 +5,9 @@
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
-#include "base/hash.h"
+#include "base/checksum.h"
 #include "base/range.h"
 #include "base/text.h"
 
@@ -18,74 +19,134 @@ using internal::kMiB;
 
 constexpr std::uint64_t kComparedAtOnce = 8 * kMiB;
 constexpr std::uint64_t kHashedAtOnce = kMiB;
+constexpr std::size_t kMd5Digits = 32;
+// Each costs a pass of MD5 over the file.
+constexpr std::size_t kMostPartSizesTried = 3;
 
-// How a store may have made a revision from an object's bytes.
-struct Recipe {
-  Hasher::Algorithm algorithm;
-  std::string lead{};           // Hashed before the bytes.
-  std::uint64_t part_size = 0;  // If set: the digest of the parts' digests, and their number.
+// What a listing says of an object's bytes.
+struct Digest {
+  std::string checksum;     // As in ObjectInfo. With `parts`, of the parts' own digests.
+  std::uint64_t parts = 0;  // Of an S3 object that was uploaded in parts.
+  bool certain = false;  // Other bytes have another one. Not so for an ETag, which may be random.
 };
 
-// An ETag gives the number of parts but not their size, so this is a guess from what clients use.
-std::optional<std::uint64_t> GuessPartSize(std::uint64_t size, std::uint64_t parts) {
-  for (const std::uint64_t mebibytes : {8, 16, 5, 32, 64, 50, 100, 128, 256, 512}) {
-    const std::uint64_t part = mebibytes * kMiB;
-    if ((size + part - 1) / part == parts) return part;
-  }
-  return std::nullopt;
+std::optional<Digest> DigestOf(const Root& root, const ObjectInfo& object) {
+  // Some formats, such as Zarr's chunks, end a file with the CRC of its data. The CRC of such a
+  // whole file is a constant, whatever the data.
+  if (!object.checksum.empty() && !object.checksum.starts_with("crc"))
+    return Digest{object.checksum, 0, true};
+  if (!LooksLikeDigest(root, object.revision)) return std::nullopt;
+  const std::string_view etag = object.revision;
+  const auto parts = internal::ParseUnsigned(etag.substr(std::min(etag.size(), kMd5Digits + 1)));
+  return Digest{internal::ChecksumOfHex("md5", etag.substr(0, kMd5Digits)), parts.value_or(0)};
 }
 
-std::optional<Recipe> RecipeOf(const Root& root, std::string_view revision, std::uint64_t size) {
-  constexpr std::size_t kMd5Digits = 32;
-  constexpr std::size_t kSha1Digits = 40;
-  constexpr std::size_t kSha256Digits = 64;
-  if (root.is_hub() && revision.size() == kSha256Digits) return Recipe{Hasher::Algorithm::kSha256};
-  if (root.is_hub() && revision.size() == kSha1Digits) {
-    return Recipe{Hasher::Algorithm::kSha1, fmt::format("blob {}", size) + '\0'};
-  }
-  if (!internal::SpeaksS3(root.scheme)) return std::nullopt;
-  if (revision.size() == kMd5Digits) return Recipe{Hasher::Algorithm::kMd5};
-  if (revision.find('-') != kMd5Digits) return std::nullopt;
-  const auto parts = internal::ParseUnsigned(revision.substr(kMd5Digits + 1));
-  const auto part_size = parts ? GuessPartSize(size, *parts) : std::nullopt;
-  if (!part_size) return std::nullopt;
-  return Recipe{Hasher::Algorithm::kMd5, "", *part_size};
-}
-
-// Empty if the file cannot be read, or has another size. It blocks.
-std::string RevisionOfFile(const std::string& path, std::uint64_t size, const Recipe& recipe) {
-  std::ifstream file(path, std::ios::binary);
-  std::string buffer(std::min(size, kHashedAtOnce), '\0');
-  const auto digest = [&](std::uint64_t bytes) {
-    Hasher hasher(recipe.algorithm);
-    hasher.Add(recipe.lead);
-    while (bytes > 0 && file) {
-      const std::uint64_t count = std::min(bytes, kHashedAtOnce);
-      file.read(buffer.data(), static_cast<std::streamsize>(count));
-      hasher.Add({buffer.data(), count});
-      bytes -= count;
-    }
-    return hasher.Finish();
+// An ETag gives the number of parts but not their size, so these are guesses from what clients use.
+std::vector<std::uint64_t> GuessPartSizes(std::uint64_t size, std::uint64_t parts,
+                                          std::uint64_t own) {
+  if (parts == 1) return {size};
+  std::vector<std::uint64_t> fitting;
+  const auto consider = [&](std::uint64_t part) {
+    const bool fits = (size + part - 1) / part == parts && std::ranges::count(fitting, part) == 0;
+    if (fits && fitting.size() < kMostPartSizesTried) fitting.push_back(part);
   };
-  std::string revision;
-  if (recipe.part_size == 0) {
-    revision = internal::Hex(digest(size));
-  } else {
-    Hasher whole(recipe.algorithm);
-    std::uint64_t parts = 0;
-    for (std::uint64_t at = 0; at < size; at += recipe.part_size, ++parts) {
-      whole.Add(digest(std::min(recipe.part_size, size - at)));
+  consider(own);
+  for (const std::uint64_t mebibytes : {8, 16, 5, 32, 64, 50, 100, 128, 256, 512})
+    consider(mebibytes * kMiB);
+  consider((size / parts / kMiB + 1) * kMiB);
+  return fitting;
+}
+
+// Checks bytes that come in order against a digest.
+class DigestCheck {
+ public:
+  // `part_size` is 0 for a digest of the whole.
+  DigestCheck(const Digest& digest, std::uint64_t part_size)
+      : whole_(digest.checksum), part_size_(part_size) {}
+
+  void Add(std::string_view data) {
+    if (part_size_ == 0) return whole_.Add(data);
+    while (!data.empty()) {
+      const std::string_view piece = data.substr(0, part_size_ - in_part_);
+      part_.Add(piece);
+      data.remove_prefix(piece.size());
+      in_part_ += piece.size();
+      if (in_part_ == part_size_) EndPart();
     }
-    revision = fmt::format("{}-{}", internal::Hex(whole.Finish()), parts);
   }
-  return file && file.peek() == std::ifstream::traits_type::eof() ? revision : "";
+
+  bool Holds() {
+    if (in_part_ > 0) EndPart();
+    return whole_.active() && whole_.Finish();
+  }
+
+ private:
+  void EndPart() {
+    whole_.Add(std::exchange(part_, Hasher(Hasher::Algorithm::kMd5)).Finish());
+    in_part_ = 0;
+  }
+
+  internal::ChecksumCheck whole_;
+  std::uint64_t part_size_;
+  Hasher part_{Hasher::Algorithm::kMd5};
+  std::uint64_t in_part_ = 0;
+};
+
+using Checks = std::vector<DigestCheck>;
+
+// The ways to hash the local file of `pair`, any of which may give the other side's digest.
+Checks ChecksFor(const Counterparts& pair) {
+  if (pair.from->local == pair.to->local) return {};
+  const Root& remote = pair.from->local ? *pair.to : *pair.from;
+  const auto digest = DigestOf(remote, pair.from->local ? pair.destination : pair.source);
+  if (!digest) return {};
+  if (digest->parts == 0) return {DigestCheck(*digest, 0)};
+  Checks checks;
+  for (const std::uint64_t part :
+       GuessPartSizes(pair.source.size, digest->parts, remote.traits.part_size)) {
+    checks.emplace_back(*digest, part);
+  }
+  return checks;
+}
+
+bool AnyHolds(Checks& checks) {
+  return std::ranges::any_of(checks, [](DigestCheck& check) { return check.Holds(); });
+}
+
+// False too if the file cannot be read. It blocks.
+bool FileMatches(const std::string& path, Checks checks) {
+  std::ifstream file(path, std::ios::binary);
+  std::string buffer(kHashedAtOnce, '\0');
+  while (file) {
+    file.read(buffer.data(), std::ssize(buffer));
+    for (DigestCheck& check : checks)
+      check.Add({buffer.data(), static_cast<std::size_t>(file.gcount())});
+  }
+  return file.eof() && AnyHolds(checks);
+}
+
+void HashLocalFile(Job& job, const Counterparts& pair, Checks checks, const Then<bool>& matches) {
+  const Root& local = pair.from->local ? *pair.from : *pair.to;
+  const ObjectInfo& file = pair.from->local ? pair.source : pair.destination;
+  if (file.size > kHashedAtOnce) {
+    return job.Offload<bool>(
+        [path = local.id + file.key, checks] { return FileMatches(path, checks); }, matches);
+  }
+  // A thread for each small file would cost more than its hash.
+  job.Await(local.store.Get(file.key, {.range = {0, file.size + 1}}),
+            [checks, matches](const Result<GetResult>& got) {
+              Checks own = checks;
+              for (DigestCheck& check : own) check.Add(got ? got->bytes.view() : "");
+              matches(got && AnyHolds(own));
+            });
 }
 
 // Reads a piece of both at a time, up to the first difference.
-void CompareBytes(Job& job, const FileCopy& file, std::uint64_t offset, const Then<bool>& same) {
+void CompareBytes(Job& job, const Counterparts& pair, std::uint64_t offset,
+                  const Then<bool>& same) {
   const GetOptions piece{.range = {offset, kComparedAtOnce}};
   const auto first = std::make_shared<std::optional<Result<GetResult>>>();
-  const auto on_piece = [&job, file, offset, same, first](const Result<GetResult>& second) {
+  const auto on_piece = [&job, pair, offset, same, first](const Result<GetResult>& second) {
     if (!*first) {
       *first = second;
       return;
@@ -95,48 +156,62 @@ void CompareBytes(Job& job, const FileCopy& file, std::uint64_t offset, const Th
     if (other->info.size != second->info.size) return same(false);
     if (other->bytes.view() != second->bytes.view()) return same(false);
     if (offset + kComparedAtOnce >= second->info.size) return same(true);
-    CompareBytes(job, file, offset + kComparedAtOnce, same);
+    CompareBytes(job, pair, offset + kComparedAtOnce, same);
   };
-  job.Await(file.from->root->store.Get(file.from_key, piece), on_piece);
-  job.Await(file.to->root->store.Get(file.to_key, piece), on_piece);
+  job.Await(pair.from->store.Get(pair.source.key, piece), on_piece);
+  job.Await(pair.to->store.Get(pair.destination.key, piece), on_piece);
 }
 
-bool HasEqualDigests(const FileCopy& file, const ObjectInfo& there) {
-  return file.revision == there.revision && RecipeOf(*file.from->root, file.revision, there.size) &&
-         RecipeOf(*file.to->root, there.revision, there.size);
+std::optional<bool> CompareTimes(const Counterparts& pair) {
+  using std::chrono::floor;
+  using std::chrono::seconds;
+  const auto source = pair.source.modified;
+  const auto there = pair.destination.modified;
+  if (source == decltype(source)() || there == decltype(there)()) return std::nullopt;
+  // Some disks keep whole seconds of the time that sync gave the file.
+  const bool coarse = pair.to->local && floor<seconds>(there) == there;
+  return coarse ? floor<seconds>(source) <= there : source <= there;
 }
 
 }  // namespace
 
-std::optional<bool> IsUpToDate(const FileCopy& file, const ObjectInfo& there, bool by_checksum) {
-  using std::chrono::floor;
-  using std::chrono::seconds;
-  if (file.size != there.size) return false;
-  if (there.size == 0 || HasEqualDigests(file, there)) return true;
-  const std::chrono::system_clock::time_point unknown;
-  if (by_checksum || file.modified == unknown || there.modified == unknown) return std::nullopt;
-  // Some disks keep whole seconds of the time that sync gave the file.
-  const bool coarse = file.to->is_local() && floor<seconds>(there.modified) == there.modified;
-  return coarse ? floor<seconds>(file.modified) <= there.modified : file.modified <= there.modified;
+bool LooksLikeDigest(const Root& root, const std::string& revision) {
+  // Some gateways give every object an ETag of zeros.
+  return root.provider() == "s3" &&
+         std::min(revision.find_first_not_of("0123456789abcdefABCDEF"), revision.size()) ==
+             kMd5Digits &&
+         revision.find_first_not_of('0') < kMd5Digits;
 }
 
-void CompareContents(Job& job, const FileCopy& file, const ObjectInfo& there, Then<bool> same) {
-  const bool upload = file.from->is_local();
-  const Root& local = upload ? *file.from->root : *file.to->root;
-  const Root& other = upload ? *file.to->root : *file.from->root;
-  const std::string revision = upload ? there.revision : file.revision;
-  const std::optional<Recipe> recipe = RecipeOf(other, revision, there.size);
-  if (!local.local || !recipe) return CompareBytes(job, file, 0, same);
-  job.Offload<bool>(
-      [path = local.id + (upload ? file.from_key : file.to_key), size = there.size,
-       recipe = *recipe, revision] {
-        return internal::EqualsIgnoreCase(RevisionOfFile(path, size, recipe), revision);
-      },
-      [&job, file, exact = other.is_hub(), same = std::move(same)](const Result<bool>& equal) {
-        // The ETag of an encrypted object is no digest, and the size of parts was a guess.
-        if (equal && !*equal && !exact) return CompareBytes(job, file, 0, same);
-        same(equal);
-      });
+std::optional<bool> CompareListed(const Counterparts& pair, Comparison comparison) {
+  if (pair.source.size != pair.destination.size) return false;
+  if (pair.source.size == 0 || comparison == Comparison::kSizes) return true;
+  if (!pair.from->local && !pair.to->local) {
+    const auto ours = DigestOf(*pair.from, pair.source);
+    const auto theirs = DigestOf(*pair.to, pair.destination);
+    if (ours && theirs && ours->checksum == theirs->checksum && ours->parts == theirs->parts)
+      return true;
+  }
+  return comparison == Comparison::kTimes ? CompareTimes(pair) : std::nullopt;
+}
+
+bool CanCompare(const Counterparts& pair, Comparison comparison) {
+  return comparison == Comparison::kContents || (pair.from->local && pair.to->local) ||
+         !ChecksFor(pair).empty();
+}
+
+void CompareContents(Job& job, const Counterparts& pair, Comparison comparison, Then<bool> same) {
+  Checks checks = ChecksFor(pair);
+  if (checks.empty()) return CompareBytes(job, pair, 0, same);
+  HashLocalFile(job, pair, std::move(checks),
+                [&job, pair, comparison, same = std::move(same)](const Result<bool>& matches) {
+                  const auto digest = pair.from->local ? DigestOf(*pair.to, pair.destination)
+                                                       : DigestOf(*pair.from, pair.source);
+                  const bool in_doubt = matches && !*matches && !(digest && digest->certain);
+                  if (in_doubt && comparison == Comparison::kContents)
+                    return CompareBytes(job, pair, 0, same);
+                  same(matches);
+                });
 }
 
 std::uint64_t ComparisonBytes(std::uint64_t size) {

@@ -9,15 +9,29 @@
 
 namespace tidegate::transfer {
 
-// Tells from what the listings say. Unset if only the contents can tell. `there` is the object at
-// the destination of `file`.
-std::optional<bool> IsUpToDate(const FileCopy& file, const ObjectInfo& there, bool by_checksum);
+// One file of a sync as the listings give it, with whole keys.
+struct Counterparts {
+  const Root* from;
+  ObjectInfo source;
+  const Root* to;
+  ObjectInfo destination;
+};
 
-// For two objects of one size. Where a revision is a digest and the other side is local, it hashes
-// that file; otherwise it reads both. `then` runs later.
-void CompareContents(Job& job, const FileCopy& file, const ObjectInfo& there, Then<bool> same);
+// Whether the destination may stay, if the listings can tell.
+std::optional<bool> CompareListed(const Counterparts& pair, Comparison comparison);
+
+// For when they cannot, and CanCompare holds. It hashes a local file where the other side has a
+// digest, and otherwise reads both. What it cannot prove equal counts as different. `same` runs
+// later.
+void CompareContents(Job& job, const Counterparts& pair, Comparison comparison, Then<bool> same);
+
+// Whether the contents can be compared. Only Comparison::kContents downloads for that.
+bool CanCompare(const Counterparts& pair, Comparison comparison);
 
 // The memory that CompareContents needs.
 std::uint64_t ComparisonBytes(std::uint64_t size);
+
+// Whether `revision` is the ETag of an S3 object in the form of a digest. With KMS it is random.
+bool LooksLikeDigest(const Root& root, const std::string& revision);
 
 }  // namespace tidegate::transfer

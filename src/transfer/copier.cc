@@ -1,5 +1,6 @@
 #include "transfer/copier.h"
 
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <unordered_set>
@@ -16,22 +17,18 @@ namespace {
 // Feeds a plan to a Sender: its files at once, and its folders a page at a time, as there is room.
 class Copier {
  public:
-  Copier(Job& job, const CopyPlan& plan, const Location& to, const Options& options,
-         std::function<void(const FileCopy&)> on_done)
+  Copier(Job& job, const CopyPlan& plan, const Options& options, OnCopied on_copied)
       : job_(job),
         plan_(plan),
-        to_(to),
-        filter_(options.filter),
-        on_done_(std::move(on_done)),
-        sender_(job, plan, to, options,
-                {[this] { ListMore(); },
-                 [this](const FileCopy& file, Copied& /*copied*/) { on_done_(file); }}) {}
+        options_(options),
+        on_copied_(std::move(on_copied)),
+        sender_(job, plan, options, {[this] { ListMore(); }, on_copied_}) {}
 
   void Run() {
     for (const FileCopy& file : plan_.files) {
-      if (file.from->root && !filter_.Takes(file.from->name)) continue;
-      if (!plan_.folders.empty()) taken_.insert(file.to_key);
-      if (!file.size) sizes_known_ = false;
+      if (file.from->root && !options_.filter.Takes(file.from->name)) continue;
+      if (!plan_.folders.empty()) taken_.insert(RealId(file));
+      if (!file.seen) sizes_known_ = false;
       sender_.Offer(file);
     }
     ListMore();
@@ -42,81 +39,121 @@ class Copier {
   void ListMore() {
     if (listing_ && listing_->ended()) listing_.reset();
     if (!listing_ && folders_begun_ < plan_.folders.size()) {
-      listing_ = std::make_unique<Listing>(job_, *plan_.folders[folders_begun_++], true);
+      listing_ = std::make_unique<Listing>(job_, plan_.folders[folders_begun_++]->from, true);
       clashes_ = {};
     }
     job_.progress().all_found = sizes_known_ && !listing_;
     if (!listing_ || !listing_->ready() || sender_.full()) return;
-    listing_->Next([this](Result<ListPage> page) { OnPage(listing_->folder(), std::move(page)); });
+    listing_->Next([this](Result<ListPage> page) {
+      OnPage(*plan_.folders[folders_begun_ - 1], std::move(page));
+    });
   }
 
-  void OnPage(const Location& from, Result<ListPage> page) {
+  void OnPage(const Transfer& folder, Result<ListPage> page) {
     if (page) {
-      for (ObjectInfo& object : page->objects) OnObject(from, std::move(object));
+      for (ObjectInfo& object : page->objects) OnObject(folder, std::move(object));
     } else {
-      job_.Fail(page.error(), to_.text, from.text);
+      job_.Fail(page.error(), folder.to.text, folder.from.text);
     }
     ListMore();
   }
 
-  void OnObject(const Location& from, ObjectInfo object) {
-    const std::string relative = object.key.substr(from.prefix().size());
-    if (!filter_.Takes(relative)) return;
+  void OnObject(const Transfer& folder, ObjectInfo object) {
+    const std::string relative = object.key.substr(folder.from.prefix().size());
+    if (!options_.filter.Takes(relative)) return;
     const bool marker = IsMarker(object);
-    FileCopy file{.from = &from,
-                  .from_key = std::move(object.key),
-                  .to = &to_,
-                  .to_key = to_.prefix() + relative,
-                  .size = object.size,
-                  .modified = object.modified,
-                  .revision = std::move(object.revision)};
-    if (marker &&
-        (!to_.root->holds_markers() || file.to_key.empty() || taken_.contains(file.to_key))) {
-      return on_done_(file);
+    FileCopy file = CopyOfListed(folder, std::move(object));
+    if (marker && (!folder.to.root->traits.holds_folder_markers || file.to_key.empty() ||
+                   taken_.contains(file.id()))) {
+      return OnSpareMarker(file, relative);
     }
     const Status allowed = Claim(file, relative);
     if (!allowed) return sender_.Reject(file, allowed.error());
     sender_.Offer(std::move(file));
   }
 
+  void OnSpareMarker(const FileCopy& marker, std::string_view relative) {
+    const bool is_path =
+        relative.empty() || CheckLocalPath(relative.substr(0, relative.size() - 1));
+    if (options_.takes_folders_themselves && marker.to->is_local() && is_path &&
+        !options_.dry_run) {
+      std::error_code code;
+      std::filesystem::create_directories(marker.id(), code);
+      if (code) return sender_.Reject(marker, Error(Code::kFailed, code.message()));
+    }
+    on_copied_(marker, {});
+  }
+
   Status Claim(const FileCopy& file, const std::string& relative) {
-    if (to_.is_local() && !file.from->is_local()) {
+    if (file.to->is_local() && !file.from->is_local()) {
       TG_CHECK(CheckLocalPath(relative));
       TG_CHECK(clashes_.Add(relative));
     }
-    if (taken_.contains(file.to_key)) {
+    const bool more_follow = folders_begun_ < plan_.folders.size();
+    if (taken_.empty() && !more_follow) return {};
+    std::string id = RealId(file);
+    if (taken_.contains(id)) {
       return MakeError(Code::kInvalidArgument, "an earlier source also goes to {}", file.url());
     }
-    if (folders_begun_ < plan_.folders.size()) taken_.insert(file.to_key);
+    if (more_follow) taken_.insert(std::move(id));
     return {};
+  }
+
+  std::string RealId(const FileCopy& file) {
+    return file.to->is_local() ? links_.Follow(file.id()) : file.id();
   }
 
   Job& job_;
   const CopyPlan& plan_;
-  const Location& to_;
-  const Filter& filter_;
-  std::function<void(const FileCopy&)> on_done_;
+  const Options& options_;
+  OnCopied on_copied_;
   Sender sender_;
   bool sizes_known_ = true;
 
   std::size_t folders_begun_ = 0;
   std::unique_ptr<Listing> listing_;
   ClashFinder clashes_;
-  // The destination keys of all sources but the last folder, so a copy of one folder keeps none.
+  LinkFollower links_;
+  // The destinations of all sources but the last folder, so a copy of one folder keeps none.
   std::unordered_set<std::string> taken_;
 };
 
+Status CheckSeveral(const std::vector<Location>& sources, const Location& to, bool recursive) {
+  for (const Location& source : sources) {
+    if (source.root) continue;
+    return MakeError(Code::kInvalidArgument, "{} is a stream, so it must be the only source",
+                     source.text);
+  }
+  if (!to.root || to.kind == Location::Kind::kFile) {
+    return MakeError(Code::kInvalidArgument, "{} sources need a folder to go to, and {} is not one",
+                     sources.size(), to.text);
+  }
+  if (to.names_folder() || recursive) return {};
+  return MakeError(Code::kInvalidArgument,
+                   "{} sources cannot all become {}; end it with / to copy them into a folder",
+                   sources.size(), to.text);
+}
+
 }  // namespace
 
-void CarryOut(Job& job, const CopyPlan& plan, const Location& to, const Options& options,
-              std::function<void(const FileCopy&)> on_done) {
-  Copier(job, plan, to, options, std::move(on_done)).Run();
+void CarryOut(Job& job, const CopyPlan& plan, const Options& options, OnCopied on_copied) {
+  Copier(job, plan, options, std::move(on_copied)).Run();
+}
+
+void CopyEach(Job& job, std::vector<Transfer> transfers, const Options& options) {
+  const auto plan = PlanCopy(job, transfers, options, Verb::kCopy);
+  if (plan) CarryOut(job, *plan, options, [](const FileCopy&, const Copied&) {});
 }
 
 void Copy(Job& job, const std::vector<Location>& sources, const Location& destination,
           const Options& options) {
-  const auto plan = PlanCopy(job, sources, destination, options.recursive, "copy");
-  if (plan) CarryOut(job, *plan, destination, options, [](const FileCopy&) {});
+  const bool several = sources.size() > 1;
+  const Status fit = several ? CheckSeveral(sources, destination, options.recursive) : Status();
+  if (!fit) return job.Refuse(fit.error(), destination.text);
+  std::vector<Transfer> transfers;
+  transfers.reserve(sources.size());
+  for (const Location& source : sources) transfers.push_back({source, destination, several});
+  CopyEach(job, std::move(transfers), options);
 }
 
 }  // namespace tidegate::transfer

@@ -9,7 +9,8 @@ namespace tidegate::transfer {
 CopyLimits CopyLimits::For(const Location& from, const Location& to) {
   CopyLimits limits;
   if (!from.root || !to.root) return limits;
-  const int concurrency = std::max(from.root->max_concurrency, to.root->max_concurrency);
+  const int concurrency =
+      std::max(from.root->traits.max_concurrency, to.root->traits.max_concurrency);
   limits.small_files = std::max(limits.small_files, 2 * static_cast<std::size_t>(concurrency));
   limits.bytes = std::min(from.root->max_buffer_bytes, to.root->max_buffer_bytes);
   // Large files get half of the bytes at most.
@@ -29,12 +30,12 @@ void CopyQueue::Add(FileCopy file) {
 
 bool CopyQueue::IsLarge(const FileCopy& file) const {
   if (file.inside_store()) return false;
-  return !file.size || !file.to->root || *file.size > limits_.largest_small_file;
+  return !file.seen || !file.to->root || file.seen->size > limits_.largest_small_file;
 }
 
 std::uint64_t CopyQueue::Cost(const FileCopy& file) const {
   if (file.inside_store()) return 0;
-  return IsLarge(file) ? 2 * limits_.largest_small_file : file.size.value_or(0);
+  return IsLarge(file) ? 2 * limits_.largest_small_file : file.size().value_or(0);
 }
 
 bool CopyQueue::Fits(const FileCopy& file) const {

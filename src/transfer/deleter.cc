@@ -1,9 +1,14 @@
 #include "transfer/deleter.h"
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <filesystem>
-#include <memory>
+#include <map>
 #include <system_error>
 #include <utility>
+
+#include "transfer/local_disk.h"
 
 namespace tidegate::transfer {
 namespace {
@@ -17,12 +22,22 @@ Error ChangedDuringMove() {
   return {Code::kPreconditionFailed, "it changed during the move, so its copy may be older"};
 }
 
-}  // namespace
-
-bool IsLink(const std::string& path) {
-  std::error_code ignored;
-  return std::filesystem::is_symlink(path, ignored);
+// Whether `now` is still the object that was copied.
+bool IsUnchanged(const Doomed& object, const ObjectInfo& now) {
+  const Version& seen = object.version;
+  // An ETag does not show a rewrite with the same bytes, such as a copy onto itself. Times do, but
+  // a listing and a header may round them differently.
+  const bool dated = seen.modified != decltype(seen.modified)();
+  if (dated && now.modified > seen.modified + std::chrono::seconds(1)) return false;
+  if (now.size != seen.size || (!seen.revision.empty() && now.revision != seen.revision))
+    return false;
+  // A program can put a file's time back, but not its change time. That also moves when another
+  // name of the file is deleted.
+  return !seen.file || !now.file || now.file->changed == seen.file->changed ||
+         seen.file->links > 1 || IsLink(object.place->root->id + object.key);
 }
+
+}  // namespace
 
 Status CheckNotRoot(const Location& folder) {
   if (folder.root->id != "/" || !folder.key.empty()) return {};
@@ -33,13 +48,18 @@ Status CheckNotRoot(const Location& folder) {
 Status CheckMayBeEmptied(const Location& folder) {
   // A shell's completion adds the slash, so it is no sign that the link was meant to be followed.
   const std::string bare = folder.text.substr(0, folder.text.find_last_not_of('/') + 1);
-  if (folder.is_local() && IsLink(bare)) {
+  if (folder.is_local() && !folder.derived && IsLink(bare)) {
     return MakeError(Code::kInvalidArgument,
                      "{0} is a symbolic link; write {0}/. to empty the folder behind it, or rm {0} "
                      "to remove the link",
                      bare);
   }
   return CheckNotRoot(folder);
+}
+
+void RemoveIfEmpty(const Location& folder) {
+  if (folder.is_local() && !FirstLinkAbove(*folder.root, folder.prefix()))
+    rmdir(folder.id().c_str());
 }
 
 void Unlink(Job& job, const std::string& path, const std::string& url, bool dry_run) {
@@ -50,145 +70,143 @@ void Unlink(Job& job, const std::string& path, const std::string& url, bool dry_
   job.Succeed({.action = Action::kRemove, .url = url});
 }
 
-Status CheckUnchanged(const ObjectInfo& seen, const ObjectInfo& now) {
-  // An ETag does not show a rewrite with the same bytes, such as a copy onto itself. Times do, but
-  // a listing and a header may round them differently.
-  const bool dated = seen.modified != decltype(seen.modified)();
-  const bool rewritten = dated && now.modified > seen.modified + std::chrono::seconds(1);
-  const bool same_revision = seen.revision.empty() || now.revision == seen.revision;
-  if (same_revision && now.size == seen.size && !rewritten) return {};
-  return ChangedDuringMove();
-}
-
-Deleter::Deleter(Job& job, const Location& place, Rules rules, std::function<void()> on_room)
-    : job_(job), place_(place), rules_(rules), on_room_(std::move(on_room)) {}
-
-// Not every store deletes on a condition, so a checked object goes by itself, right after its
-// check. But where each batch costs a commit, there must be few.
-std::size_t Deleter::batch_size() const {
-  return rules_.only_unchanged && !place_.root->is_hub() ? 1 : kKeysInABatch;
-}
-
-bool Deleter::full() const {
-  return batches_ >= (batch_size() == 1 ? kMostSingleDeletesUnderWay : kMostBatchesUnderWay);
-}
-
-void Deleter::Add(std::vector<ObjectInfo> batch) {
-  if (place_.is_local()) {
-    std::erase_if(batch, [this](const ObjectInfo& object) { return StopAtLink(object.key); });
-  }
-  job_.progress().found += batch.size();
-  if (rules_.dry_run) {
-    for (const ObjectInfo& object : batch) Report(object.key, {});
-    return;
-  }
-  if (batch.empty()) return;
-  ++batches_;
-  if (rules_.only_unchanged) return DeleteUnchanged(std::move(batch));
-  Delete(std::move(batch));
-}
-
-// Says whether `key` lies behind a link, and deals with that link.
-bool Deleter::StopAtLink(const std::string& key) {
-  if (!last_link_.empty() && key.starts_with(last_link_)) return true;
-  const std::string_view parent = std::string_view(key).substr(0, key.rfind('/') + 1);
-  if (parent == last_plain_folder_) return false;
+std::optional<std::string> FirstLinkAbove(const Root& root, const std::string& key) {
   for (auto end = key.find('/'); end != std::string::npos; end = key.find('/', end + 1)) {
     // Not the user's spelling, since one such as `d/sub/..` may stop working during a removal.
-    const std::string link = key.substr(0, end);
-    if (!IsLink(place_.root->id + link)) continue;
-    last_link_ = link + '/';
-    if (rules_.removes_links) {
-      Unlink(job_, place_.root->id + link, place_.Url(link), rules_.dry_run);
+    if (IsLink(root.id + key.substr(0, end))) return key.substr(0, end);
+  }
+  return std::nullopt;
+}
+
+Deleter::Deleter(Job& job, Rules rules, std::function<void()> on_room)
+    : job_(job), rules_(rules), on_room_(std::move(on_room)) {}
+
+std::size_t Deleter::room() const {
+  // Deletes on a condition go one by one. Where they share a commit, many must be under way.
+  if (rules_.only_unchanged && !groups_writes_)
+    return kMostSingleDeletesUnderWay - std::min(under_way_, kMostSingleDeletesUnderWay);
+  return under_way_ + kKeysInABatch <= kMostBatchesUnderWay * kKeysInABatch ? kKeysInABatch : 0;
+}
+
+void Deleter::Add(std::vector<Doomed> objects) {
+  std::erase_if(objects, [this](const Doomed& object) { return StopAtLink(object); });
+  job_.progress().found += objects.size();
+  if (rules_.dry_run) {
+    for (const Doomed& object : objects) Report(object, {});
+    return;
+  }
+  under_way_ += objects.size();
+  std::map<const Root*, std::vector<Doomed>> batches;
+  for (Doomed& object : objects) {
+    groups_writes_ = object.place->root->traits.groups_writes;
+    if (rules_.only_unchanged) {
+      DeleteUnchanged(object);
     } else {
-      job_.Warn(place_.Url(link) + " is a symbolic link, so nothing behind it is deleted");
+      batches[object.place->root.get()].push_back(std::move(object));
     }
-    return true;
   }
-  last_plain_folder_ = parent;
-  return false;
+  for (auto& [root, batch] : batches) DeleteBatch(std::move(batch));
 }
 
-void Deleter::DeleteUnchanged(std::vector<ObjectInfo> batch) {
-  struct Checks {
-    std::size_t left;
-    std::vector<ObjectInfo> passed{};
-  };
-  const auto checks = std::make_shared<Checks>(Checks{batch.size()});
-  for (const ObjectInfo& seen : batch) {
-    job_.Await(place_.root->store.Head(seen.key), [this, seen, checks](Result<ObjectInfo> now) {
-      const bool gone = !now && now.error().code() == Code::kNotFound;
-      const Status unchanged = now ? CheckUnchanged(seen, *now) : Status(now.error());
-      // A local link whose file has just been moved is still there.
-      if (unchanged || (gone && place_.is_local())) {
-        checks->passed.push_back(now.value_or(seen));
-      } else if (gone) {
-        Report(seen.key, {});
-      } else {
-        Report(seen.key, internal::WithContext("kept " + place_.Url(seen.key), unchanged.error()));
-      }
-      if (--checks->left == 0) Delete(std::move(checks->passed));
-    });
+// Says whether `object` lies behind a link, and deals with that link.
+bool Deleter::StopAtLink(const Doomed& object) {
+  const Location& place = *object.place;
+  if (!place.is_local()) return false;
+  const std::string parent = place.root->id + object.key.substr(0, object.key.rfind('/') + 1);
+  if (parent == last_plain_folder_) return false;
+  for (auto end = parent.find('/'); end != std::string::npos; end = parent.find('/', end + 1)) {
+    if (!links_.empty() && links_.contains(parent.substr(0, end + 1))) return true;
   }
+  const std::optional<std::string> link = FirstLinkAbove(*place.root, object.key);
+  if (!link) {
+    last_plain_folder_ = parent;
+    return false;
+  }
+  links_.insert(place.root->id + *link + '/');
+  if (rules_.removes_links && link->size() >= place.key.size()) {
+    Unlink(job_, place.root->id + *link, place.Url(*link), rules_.dry_run);
+  } else {
+    job_.Warn(place.Url(*link) + " is a symbolic link, so nothing behind it is deleted");
+  }
+  return true;
 }
 
-void Deleter::Delete(std::vector<ObjectInfo> objects) {
-  if (objects.empty() || job_.stopped()) return EndBatch();
-  if (batch_size() == 1) return DeleteAlone(objects.front());
+void Deleter::DeleteBatch(std::vector<Doomed> objects) {
+  if (objects.size() == 1) return DeleteAlone(objects.front(), {});
   std::vector<std::string> keys;
   keys.reserve(objects.size());
-  for (ObjectInfo& object : objects) keys.push_back(std::move(object.key));
-  const Store& store = place_.root->store;
-  job_.Await(store.DeleteMany(std::move(keys)), [this](Result<std::vector<DeleteResult>> batch) {
-    if (!batch) job_.Fail(batch.error(), place_.text);
-    for (const DeleteResult& one : batch.value_or({})) Report(one.key, one.result);
-    EndBatch();
+  for (const Doomed& object : objects) keys.push_back(object.key);
+  const Store& store = objects.front().place->root->store;
+  job_.Await(store.DeleteMany(std::move(keys)),
+             [this, objects = std::move(objects)](const Result<std::vector<DeleteResult>>& batch) {
+               if (!batch) job_.Fail(batch.error(), objects.front().place->text);
+               for (std::size_t i = 0; batch && i < objects.size(); ++i)
+                 Report(objects[i], batch->at(i).result);
+               End(objects.size());
+             });
+}
+
+void Deleter::DeleteUnchanged(const Doomed& object) {
+  job_.Await(object.place->root->store.Head(object.key), [this,
+                                                          object](const Result<ObjectInfo>& now) {
+    const bool gone = !now && now.error().code() == Code::kNotFound;
+    // A local link whose file has just been moved is still there.
+    const bool dangles =
+        gone && object.place->is_local() && IsLink(object.place->root->id + object.key);
+    if (dangles || (now && IsUnchanged(object, *now))) {
+      const std::string& revision = now ? now->revision : object.version.revision;
+      return DeleteAlone(
+          object, revision.empty() ? Condition() : Condition::Unchanged(revision).BestEffort());
+    }
+    const Error reason = now ? ChangedDuringMove() : now.error();
+    Report(object, gone ? Status()
+                        : internal::WithContext("kept " + object.place->Url(object.key), reason));
+    End(1);
   });
 }
 
-void Deleter::DeleteAlone(const ObjectInfo& object) {
-  const Store& store = place_.root->store;
-  const Condition unchanged =
-      object.revision.empty() ? Condition() : Condition::Unchanged(object.revision).BestEffort();
-  job_.Await(store.Delete(object.key, {.condition = unchanged}), [this, key = object.key](
-                                                                     const Status& gone) {
-    const bool changed = !gone && gone.error().code() == Code::kPreconditionFailed;
-    Report(key,
-           changed ? internal::WithContext("kept " + place_.Url(key), ChangedDuringMove()) : gone);
-    EndBatch();
-  });
+void Deleter::DeleteAlone(const Doomed& object, const Condition& condition) {
+  job_.Await(object.place->root->store.Delete(object.key, {.condition = condition}),
+             [this, object](const Status& deleted) {
+               const bool changed = !deleted && deleted.error().code() == Code::kPreconditionFailed;
+               Report(object, changed
+                                  ? internal::WithContext("kept " + object.place->Url(object.key),
+                                                          ChangedDuringMove())
+                                  : deleted);
+               End(1);
+             });
 }
 
-void Deleter::Report(const std::string& key, const Status& deleted) {
-  if (!deleted) return job_.Fail(deleted.error(), place_.Url(key));
-  job_.Succeed({.action = Action::kRemove, .url = place_.Url(key)});
+void Deleter::Report(const Doomed& object, const Status& deleted) {
+  std::string url = object.place->Url(object.key);
+  if (!deleted) return job_.Fail(deleted.error(), std::move(url));
+  job_.Succeed({.action = Action::kRemove, .url = std::move(url)});
 }
 
-void Deleter::EndBatch() {
-  --batches_;
+void Deleter::End(std::size_t count) {
+  under_way_ -= count;
   on_room_();
 }
 
-void DeleteAfterSuccess(Job& job, const Location& place, ObjectSpool& objects,
-                        Deleter::Rules rules) {
-  if (job.stopped() || objects.size() == 0) return;
-  if (job.progress().failed > 0) {
-    return job.Warn("nothing was deleted from " + place.text + ", since something failed");
-  }
+void DeleteAll(Job& job, ObjectSpool& objects, Deleter::Rules rules) {
   std::function<void()> feed;
-  Deleter deleter(job, place, rules, [&feed] { feed(); });
+  Deleter deleter(job, rules, [&feed] { feed(); });
   bool readable = true;
   feed = [&] {
-    for (; readable && objects.size() > 0 && !deleter.full() && !job.stopped(); job.Poll()) {
-      Result<std::vector<ObjectInfo>> batch = objects.Take(deleter.batch_size());
+    for (; readable && objects.size() > 0 && deleter.room() > 0 && !job.stopped(); job.Poll()) {
+      Result<std::vector<Doomed>> batch = objects.Take(deleter.room());
       readable = batch.has_value();
-      if (!readable) return job.Fail(batch.error(), place.text);
+      if (!readable) return job.Fail(batch.error(), "");
       deleter.Add(*std::move(batch));
     }
     job.progress().all_found = objects.size() == 0;
   };
   feed();
   job.Run();
+}
+
+void WarnNothingDeleted(Job& job, const Location& place) {
+  job.Warn("nothing was deleted from " + place.text + ", since something failed");
 }
 
 }  // namespace tidegate::transfer

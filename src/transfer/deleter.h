@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -13,61 +15,62 @@
 
 namespace tidegate::transfer {
 
-bool IsLink(const std::string& path);
-
 // Refuses the root of the file system, which `"$dir/"` is when the variable is unset.
 Status CheckNotRoot(const Location& folder);
 // Also refuses a link to a folder, unless it is followed by `/.`.
 Status CheckMayBeEmptied(const Location& folder);
 
+// Removes a local folder if it is empty.
+void RemoveIfEmpty(const Location& folder);
+
 // Removes what a store does not see, such as a link itself, and reports it as `url`.
 void Unlink(Job& job, const std::string& path, const std::string& url, bool dry_run);
 
-// Deletes objects of one root in batches, and reports each. A local listing follows links to
-// folders; nothing behind such a link is ever deleted.
+// The key of the first link on the way to `key` in a local root, if there is one before its last
+// name.
+std::optional<std::string> FirstLinkAbove(const Root& root, const std::string& key);
+
+// Deletes objects in batches, and reports each. A local listing follows links to folders; nothing
+// behind such a link is ever deleted.
 class Deleter {
  public:
   struct Rules {
     bool dry_run = false;
-    // Whether a link to a folder goes in place of what is behind it. Otherwise it stays.
+    // Whether a link to a folder goes in place of what is behind it, if it is among what was named.
     bool removes_links = false;
-    // Keeps, as a failure, an object that is no longer as it was given.
+    // Keeps, as a failure, an object that is no longer at its version.
     bool only_unchanged = false;
   };
 
-  // `on_room` is called whenever a batch has ended.
-  Deleter(Job& job, const Location& place, Rules rules, std::function<void()> on_room);
+  // `on_room` is called whenever deletes have ended.
+  Deleter(Job& job, Rules rules, std::function<void()> on_room);
 
-  void Add(std::vector<ObjectInfo> batch);
-  // Whether the caller should hold back further batches.
-  bool full() const;
-  // The best size for a batch.
-  std::size_t batch_size() const;
+  void Add(std::vector<Doomed> objects);
+  // How many more objects to add now, at most.
+  std::size_t room() const;
 
  private:
-  bool StopAtLink(const std::string& key);
-  void DeleteUnchanged(std::vector<ObjectInfo> batch);
-  void Delete(std::vector<ObjectInfo> objects);
-  void DeleteAlone(const ObjectInfo& object);
-  void Report(const std::string& key, const Status& deleted);
-  void EndBatch();
+  bool StopAtLink(const Doomed& object);
+  void DeleteBatch(std::vector<Doomed> objects);
+  void DeleteUnchanged(const Doomed& object);
+  void DeleteAlone(const Doomed& object, const Condition& condition);
+  void Report(const Doomed& object, const Status& deleted);
+  void End(std::size_t count);
 
   Job& job_;
-  const Location& place_;
   Rules rules_;
   std::function<void()> on_room_;
-  std::size_t batches_ = 0;
-  // Each with a slash after it.
-  std::string last_link_;
+  std::size_t under_way_ = 0;
+  bool groups_writes_ = false;
+  // Paths, each with a slash after it.
   std::string last_plain_folder_;
+  std::set<std::string> links_;  // Those that have been dealt with.
 };
 
-// Whether `now` is still the object that `seen` described.
-Status CheckUnchanged(const ObjectInfo& seen, const ObjectInfo& now);
+// Deletes all of `objects`, and runs the job to its end.
+void DeleteAll(Job& job, ObjectSpool& objects, Deleter::Rules rules);
 
-// Deletes all of `objects`, and runs the job to its end. If anything in the job has failed, it
-// deletes nothing, and says so.
-void DeleteAfterSuccess(Job& job, const Location& place, ObjectSpool& objects,
-                        Deleter::Rules rules);
+// Says that `place` was spared.
+void WarnNothingDeleted(Job& job, const Location& place);
 
 }  // namespace tidegate::transfer

@@ -68,11 +68,17 @@ class CopyQueueTest : public TransferTest {
   void Add(const std::string& key, std::size_t size) {
     sent_[key] = std::string(size, static_cast<char>('a' + sent_.size() % 26));
     Fill("from", {{key, sent_[key]}});
-    queue_->Add({&from_, key, &to_, key, size});
+    queue_->Add({.from = &from_,
+                 .from_key = key,
+                 .to = &to_,
+                 .to_key = key,
+                 .seen = Version{size},
+                 .options = &options_});
   }
 
   const Location from_ = At("from", {{"part_size", "64"}});
   const Location to_ = At("to", {{"part_size", "64"}, {"max_buffer_bytes", "256"}});
+  const Options options_;
   Job job_{*this};
   std::unique_ptr<CopyQueue> queue_;
   Objects sent_;
@@ -128,8 +134,8 @@ TEST_F(CopyQueueTest, AnyMixOfSizesArrivesWithinTheLimits) {
 
 TEST_F(CopyQueueTest, OneFailureLeavesTheOthersAlone) {
   Start({.small_files = 1, .large_files = 1, .largest_small_file = 100});
-  queue_->Add({&from_, "gone", &to_, "gone", 1});
-  queue_->Add({&from_, "gone-large", &to_, "gone-large", 1000});
+  queue_->Add({&from_, "gone", &to_, "gone", Version{1}});
+  queue_->Add({&from_, "gone-large", &to_, "gone-large", Version{1000}});
   Add("small", 1);
   Add("large", 1000);
   job_.Run();
@@ -154,7 +160,7 @@ TEST_F(CopyQueueTest, LimitsFollowTheSettings) {
   const CopyLimits tight = CopyLimits::For(from_, At("to", {{"max_buffer_bytes", "16MiB"}}));
   EXPECT_EQ(tight.bytes, 16 * internal::kMiB);
   EXPECT_EQ(tight.large_files, 1U);
-  EXPECT_EQ(At("to", {{"MAX_BUFFER_BYTES", "64MiB"}}).root->store_buffer_bytes,
+  EXPECT_EQ(At("to", {{"MAX_BUFFER_BYTES", "64MiB"}}).root->traits.max_buffer_bytes,
             32 * internal::kMiB);
 }
 

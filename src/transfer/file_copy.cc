@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/range.h"
-#include "transfer/content_type.h"
+#include "transfer/properties.h"
 #include "transfer/stream.h"
 
 namespace tidegate::transfer {
@@ -13,45 +13,46 @@ namespace {
 
 constexpr std::uint64_t kLargestPrintedWhole = internal::kMiB;
 
-// Local files neither give nor take a content type and metadata.
-template <class Options>
-Options WithAttributes(const FileCopy& file, const ObjectInfo& source) {
-  Options options{.condition = file.condition()};
-  if (file.to->is_local() || !file.to->root->takes_metadata) return options;
-  if (!file.from->is_local()) {
-    options.content_type = source.content_type;
-    options.metadata = source.metadata;
-  }
-  if (options.content_type.empty()) options.content_type = ContentTypeOf(file.to_key);
-  if (options.content_type.empty()) options.content_type = ContentTypeOf(file.from_key);
-  return options;
-}
+using Carried = std::shared_ptr<Properties>;
 
-void Publish(Job& job, Future<PutResult> write, std::uint64_t size, Then<Copied> then) {
-  job.Await(std::move(write), [&job, size, then = std::move(then)](Result<PutResult> put) {
+void PutWhole(Job& job, const FileCopy& file, const Carried& properties, const GetResult& got,
+              const Then<Copied>& then) {
+  const auto on_put = [&job, &file, properties, got, then](const Result<PutResult>& put) {
+    if (!put && properties->Relax(put.error())) return PutWhole(job, file, properties, got, then);
     if (!put) return then(put.error());
-    job.progress().bytes_done += size;
-    then(Copied{size, std::move(put->revision)});
-  });
+    job.progress().bytes_done += got.bytes.size();
+    properties->Conclude({got.bytes.size(), put->revision}, then);
+  };
+  properties->Gather(
+      got.info, [&job, &file, properties, bytes = got.bytes, then, on_put](const Status& gathered) {
+        if (!gathered) return then(gathered.error());
+        job.Await(file.to->root->store.Put(file.to_key, bytes, properties->put_options()), on_put);
+      });
 }
 
 // Moves one piece at a time. A Reader fetches ahead and a Writer sends behind, so that is enough
 // to keep both sides busy. The pending continuation owns the pump.
 class Pump : public std::enable_shared_from_this<Pump> {
  public:
-  Pump(Job& job, const FileCopy& file, Then<Copied> then, std::function<void()> on_spooled)
-      : job_(job), file_(file), then_(std::move(then)), on_spooled_(std::move(on_spooled)) {}
+  Pump(Job& job, const FileCopy& file, Carried properties, Then<Copied> then,
+       std::function<void()> on_spooled)
+      : job_(job),
+        file_(file),
+        properties_(std::move(properties)),
+        then_(std::move(then)),
+        on_spooled_(std::move(on_spooled)) {}
 
   void Start() {
     // One request, where a Reader may need a second for the checksum.
-    if (file_.from->root && !file_.to->root && file_.size && *file_.size <= kLargestPrintedWhole) {
+    if (file_.from->root && !file_.to->root && file_.seen &&
+        file_.seen->size <= kLargestPrintedWhole) {
       return job_.Await(file_.from->root->store.Get(file_.from_key), Next(&Pump::OnWhole));
     }
     if (file_.from->root) {
       return job_.Await(file_.from->root->store.OpenReader(file_.from_key), Next(&Pump::OnReader));
     }
     input_ = std::make_unique<Stream>(job_, *file_.from);
-    Read();
+    Prepare({});
   }
 
  private:
@@ -72,7 +73,12 @@ class Pump : public std::enable_shared_from_this<Pump> {
 
   void OnReader(const Reader& reader) {
     reader_ = std::make_unique<Reader>(reader);
-    Read();
+    Prepare(reader.info());
+  }
+
+  void Prepare(const ObjectInfo& source) {
+    if (!file_.to->root) return Read();
+    properties_->Gather(source, Next(&Pump::Read));
   }
 
   void OnWhole(const GetResult& whole) { OnPiece(whole.bytes); }
@@ -99,7 +105,7 @@ class Pump : public std::enable_shared_from_this<Pump> {
       output_ = std::make_unique<Stream>(job_, *file_.to);
       return {};
     }
-    auto options = WithAttributes<WriterOptions>(file_, reader_ ? reader_->info() : ObjectInfo());
+    WriterOptions options = properties_->options();
     if (reader_) options.expected_size = reader_->info().size;
     TG_ASSIGN(Writer writer, file_.to->root->store.OpenWriter(file_.to_key, std::move(options)));
     writer_ = std::make_unique<Writer>(std::move(writer));
@@ -111,7 +117,7 @@ class Pump : public std::enable_shared_from_this<Pump> {
     // What an upload has taken may only be in its buffer. Counting that would show a slow link as
     // a fast one.
     const bool buffered = reader_ && writer_ && !file_.to->is_local();
-    Count(moved_ - (buffered ? std::min(moved_, file_.to->root->store_buffer_bytes) : 0));
+    Count(moved_ - (buffered ? std::min(moved_, file_.to->root->traits.max_buffer_bytes) : 0));
     Read();
   }
 
@@ -125,25 +131,33 @@ class Pump : public std::enable_shared_from_this<Pump> {
     job_.Await(writer_->Finish(), Next(&Pump::OnPublished));
     writer_.reset();
     reader_.reset();
-    if (moved_ > file_.to->root->spools_above.value_or(moved_)) on_spooled_();
+    // Such a store spools a large file, which then waits for a commit that it shares with others.
+    const StoreTraits& traits = file_.to->root->traits;
+    if (traits.groups_writes && moved_ > traits.part_size) on_spooled_();
   }
 
   void OnClosed() { then_(Copied{moved_}); }
   void OnPublished(const PutResult& put) {
     Count(moved_);
-    then_(Copied{moved_, put.revision});
+    properties_->Conclude({moved_, put.revision}, then_);
   }
 
   void GiveUp(const Error& error) {
     job_.progress().bytes_done -= counted_;
     reader_.reset();
-    if (!writer_) return then_(error);
+    if (!writer_) return End(error);
     job_.AwaitCleanUp(writer_->Abort(),
-                      [self = shared_from_this(), error](const Status&) { self->then_(error); });
+                      [self = shared_from_this(), error](const Status&) { self->End(error); });
+  }
+
+  void End(const Error& error) {
+    if (!properties_->Relax(error)) return then_(error);
+    std::make_shared<Pump>(job_, file_, properties_, then_, on_spooled_)->Start();
   }
 
   Job& job_;
   const FileCopy& file_;
+  Carried properties_;
   Then<Copied> then_;
   std::function<void()> on_spooled_;
   // One of each pair is used.
@@ -159,9 +173,14 @@ class Pump : public std::enable_shared_from_this<Pump> {
 }  // namespace
 
 void CopyInsideStore(Job& job, const FileCopy& file, Then<Copied> then) {
-  Publish(job,
-          file.to->root->store.Copy(file.from_key, file.to_key, {.condition = file.condition()}),
-          file.size.value_or(0), std::move(then));
+  const CopyOptions options{.condition = file.condition,
+                            .storage_class = file.verb == Verb::kMove ? file.storage_class : ""};
+  job.Await(file.to->root->store.Copy(file.from_key, file.to_key, options),
+            [&job, size = file.size().value_or(0), then = std::move(then)](Result<PutResult> put) {
+              if (!put) return then(put.error());
+              job.progress().bytes_done += size;
+              then(Copied{size, std::move(put->revision)});
+            });
 }
 
 void CopyWhole(Job& job, const FileCopy& file, Then<Copied> then) {
@@ -169,15 +188,15 @@ void CopyWhole(Job& job, const FileCopy& file, Then<Copied> then) {
             [&job, &file, then = std::move(then)](const Result<GetResult>& got) {
               if (!got) return then(got.error());
               if (job.stopped()) return then(Stopped());
-              auto options = WithAttributes<PutOptions>(file, got->info);
-              Publish(job, file.to->root->store.Put(file.to_key, got->bytes, std::move(options)),
-                      got->bytes.size(), then);
+              PutWhole(job, file, std::make_shared<Properties>(job, file), *got, then);
             });
 }
 
 void CopyInPieces(Job& job, const FileCopy& file, Then<Copied> then,
                   std::function<void()> on_spooled) {
-  std::make_shared<Pump>(job, file, std::move(then), std::move(on_spooled))->Start();
+  std::make_shared<Pump>(job, file, std::make_shared<Properties>(job, file), std::move(then),
+                         std::move(on_spooled))
+      ->Start();
 }
 
 }  // namespace tidegate::transfer

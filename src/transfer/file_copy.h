@@ -5,34 +5,63 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "transfer/job.h"
 #include "transfer/location.h"
+#include "transfer/options.h"
 
 namespace tidegate::transfer {
 
-// One object to copy. The locations outlive it.
+// What shows whether an object is still the one that was seen.
+struct Version {
+  static Version Of(const ObjectInfo& info) {
+    return {info.size, info.modified, info.revision, info.file};
+  }
+
+  std::uint64_t size = 0;
+  std::chrono::system_clock::time_point modified{};
+  std::string revision{};
+  std::optional<FileInfo> file{};
+};
+
+enum class Verb { kCopy, kSync, kMove };
+
+// One object to copy. What it points to outlives it.
 struct FileCopy {
   std::string source_url() const { return from->Url(from_key); }
   std::string url() const { return to->Url(to_key); }
+  // As in Root::id.
+  std::string source_id() const { return from->root->id + from_key; }
+  std::string id() const { return to->root->id + to_key; }
+  std::optional<std::uint64_t> size() const {
+    return seen ? std::optional(seen->size) : std::nullopt;
+  }
   // Whether the store can make the copy by itself.
-  bool inside_store() const { return from->root && from->root == to->root && !from->is_local(); }
-  Condition condition() const { return if_absent ? Condition::Absent() : Condition(); }
+  bool inside_store() const {
+    return from->root && from->root == to->root && !from->is_local() && !options->write;
+  }
 
   const Location* from = nullptr;
   std::string from_key{};
   const Location* to = nullptr;
   std::string to_key{};
-  std::optional<std::uint64_t> size{};  // As last seen; unset for a stream.
-  bool if_absent = false;
-  // Of the source, as last seen. For those who act on it after the copy.
-  std::chrono::system_clock::time_point modified{};
-  std::string revision{};
+  std::optional<Version> seen{};  // The source, when it was found. Unset for a stream.
+  std::string storage_class{};    // Likewise.
+  bool settled = false;  // For sync: any change after `seen` gives the source another version.
+  // These are set by the Sender.
+  const Options* options = nullptr;
+  Verb verb = Verb::kCopy;
+  Condition condition{};
 };
 
 struct Copied {
   std::uint64_t size = 0;
   std::string revision{};
+  // What was read, if the bytes came through here.
+  std::optional<Version> source{};
+  std::optional<std::chrono::system_clock::time_point> dated{};  // The time given to a local file.
+  std::vector<std::string> lost{};  // What the source has and the copy lacks, such as "tags".
 };
 
 // The ways to copy one object. Each keeps the job's `bytes_done` up to date, calls `then` later,

@@ -54,10 +54,14 @@ class FoldersTest : public TransferTest {
     return locator_.Locate(name, settings, Use::kManage).value();
   }
 
+  static void SetModified(const std::string& path, std::chrono::system_clock::time_point time) {
+    std::filesystem::last_write_time(path, std::chrono::file_clock::from_sys(time));
+  }
+
   // Whatever is written is an hour old.
   void WriteFiles(const std::string& folder, const Objects& files) {
     for (const auto& [name, data] : files) {
-      ASSERT_TRUE(SetModified(disk_.Write(fmt::format("{}/{}", folder, name), data), an_hour_ago_));
+      SetModified(disk_.Write(fmt::format("{}/{}", folder, name), data), an_hour_ago_);
     }
   }
   void WriteObjects(const std::string& prefix, const Objects& objects) {

@@ -1,10 +1,14 @@
 #include "transfer/identify.h"
 
+#include <functional>
 #include <string>
 #include <utility>
 
 namespace tidegate::transfer {
 namespace {
+
+// A call's time budget runs while it queues.
+constexpr std::size_t kMostLooksUnderWay = 512;
 
 void HoldsKeys(Job& job, const Location& location, const std::string& page,
                const Then<bool>& then) {
@@ -44,15 +48,19 @@ void ObjectFirst(Job& job, const Location& location, const Then<Found>& then) {
             });
 }
 
-void FolderFirst(Job& job, const Location& location, const Then<Found>& then) {
-  HoldsKeys(job, location, "", [&job, &location, then](Result<bool> holds) {
+void FolderFirst(Job& job, const Location& location, bool both, const Then<Found>& then) {
+  HoldsKeys(job, location, "", [&job, &location, both, then](Result<bool> holds) {
     if (!holds) return then(holds.error());
-    if (*holds) return then(Found{.folder = true});
+    const bool folder = *holds;
+    if (folder && (!both || location.names_folder())) return then(Found{.folder = true});
     if (location.names_folder()) return then(NothingAt(location));
-    job.Await(location.root->store.Head(location.key), [&location, then](Result<ObjectInfo> info) {
-      if (info) return then(Found{.object = *std::move(info)});
-      then(info.error().code() == Code::kNotFound ? NothingAt(location) : info.error());
-    });
+    job.Await(location.root->store.Head(location.key),
+              [&location, folder, then](Result<ObjectInfo> info) {
+                if (info) return then(Found{folder, *std::move(info)});
+                // Those who may read only inside `d/` are denied `d`, whether or not it exists.
+                if (folder && IsVague(info.error())) return then(Found{.folder = true});
+                then(info.error().code() == Code::kNotFound ? NothingAt(location) : info.error());
+              });
   });
 }
 
@@ -68,11 +76,11 @@ void Identify(Job& job, const Location& location, Prefer prefer, const Then<Foun
       return then(Found{.folder = true});
     case Location::Kind::kMissing:
       return then(NothingAt(location));
-    case Location::Kind::kRemote:
+    case Location::Kind::kUnknown:
       break;
   }
-  if (prefer == Prefer::kFolder || location.key.empty()) return FolderFirst(job, location, then);
-  ObjectFirst(job, location, then);
+  if (prefer == Prefer::kObject && !location.key.empty()) return ObjectFirst(job, location, then);
+  FolderFirst(job, location, prefer == Prefer::kBoth, then);
 }
 
 Result<Found> Identify(Job& job, const Location& location, Prefer prefer) {
@@ -80,6 +88,34 @@ Result<Found> Identify(Job& job, const Location& location, Prefer prefer) {
   Identify(job, location, prefer, [&answer](Result<Found> found) { answer = std::move(found); });
   job.Run();
   return answer;
+}
+
+std::vector<Result<Found>> IdentifyAll(Job& job, const std::vector<const Location*>& locations,
+                                       Prefer prefer) {
+  std::vector<Result<Found>> answers(locations.size(), Stopped());
+  std::size_t begun = 0;
+  std::size_t under_way = 0;
+  bool feeding = false;  // An answer may come at once, from inside the loop.
+  const std::function<void()> feed = [&] {
+    if (std::exchange(feeding, true)) return;
+    while (begun < locations.size() && under_way < kMostLooksUnderWay && !job.stopped()) {
+      const std::size_t i = begun++;
+      ++under_way;
+      Identify(job, *locations[i], prefer, [&, i](Result<Found> found) {
+        if (!found && (DoomsJob(found.error()) || found.error().code() == Code::kTimeout)) {
+          job.Fail(found.error(), locations[i]->text);
+          job.Stop();
+        }
+        answers[i] = std::move(found);
+        --under_way;
+        feed();
+      });
+    }
+    feeding = false;
+  };
+  feed();
+  job.Run();
+  return answers;
 }
 
 Error NothingAt(const Location& location) {

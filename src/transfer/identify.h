@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "transfer/job.h"
 #include "transfer/location.h"
@@ -11,11 +12,12 @@ namespace tidegate::transfer {
 // What was found at a location.
 struct Found {
   bool folder = false;
-  std::optional<ObjectInfo> object{};  // Of a local file, the size alone. Unset for a stream.
+  // Unset for a stream. Only the size, if the location's kind was known.
+  std::optional<ObjectInfo> object{};
 };
 
 // In a bucket, one name can be an object and a folder at once.
-enum class Prefer { kObject, kFolder };
+enum class Prefer { kObject, kFolder, kBoth };
 
 // Finds out what `location`, which must outlive the call, names. Nothing at all is
 // Code::kNotFound. `then` may run at once.
@@ -23,6 +25,10 @@ void Identify(Job& job, const Location& location, Prefer prefer, const Then<Foun
 
 // The same, and runs the job until the answer is there.
 Result<Found> Identify(Job& job, const Location& location, Prefer prefer);
+
+// The same for many at once. A timeout, or an error that dooms the job, is reported and stops it.
+std::vector<Result<Found>> IdentifyAll(Job& job, const std::vector<const Location*>& locations,
+                                       Prefer prefer);
 
 Error NothingAt(const Location& location);
 

@@ -9,6 +9,7 @@
 #include <string>
 #include <unordered_map>
 #include <utility>
+#include <vector>
 
 #include "base/status.h"
 #include "tidegate/future.h"
@@ -137,6 +138,11 @@ class Job {
   // Fail, for an argument that is turned down before anything has been changed.
   void Refuse(const Error& error, std::string url, std::string source = {});
 
+  // From now on, the job ends with one failure once its copies or deletes have met nothing but
+  // temporary errors for this long. Otherwise each batch of files would spend a time budget of its
+  // own. Such failures are held back meanwhile, until a success or the end of Run.
+  void GiveUpAfter(std::chrono::nanoseconds budget);
+
   Progress& progress() { return progress_; }
 
  private:
@@ -157,6 +163,9 @@ class Job {
   Step Add(Step resume, Step cancel);
   Step Waker(std::uint64_t id) const;
   void OnThread(Step work, Step resume);
+  bool IsStalled() const;
+  void ReportStall();
+  void ReleaseHeld();
 
   Observer& observer_;
   std::shared_ptr<Inbox> inbox_;
@@ -165,6 +174,12 @@ class Job {
   std::chrono::steady_clock::time_point next_tick_;
   bool stopped_ = false;
   Progress progress_;
+
+  std::optional<std::chrono::nanoseconds> budget_;
+  std::chrono::steady_clock::time_point last_success_;
+  std::uint64_t bytes_at_last_success_ = 0;
+  std::vector<Record> held_;  // The temporary failures since then.
+  bool stalled_ = false;
 };
 
 }  // namespace tidegate::transfer

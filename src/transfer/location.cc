@@ -11,7 +11,6 @@
 #include <filesystem>
 #include <system_error>
 
-#include "base/azure_account.h"
 #include "base/settings.h"
 #include "base/text.h"
 
@@ -77,16 +76,19 @@ Result<std::string> RealPath(const std::string& path) {
   return real.string();
 }
 
-// Buckets of one name on two services are different buckets.
-Result<std::string> IdOfRoot(const internal::StoreUrl& url, const internal::StoreSettings& settings,
-                             const internal::Environment& environment) {
-  if (url.scheme == internal::Scheme::kAzure) {
-    TG_ASSIGN(const auto account, internal::azure::FindAccount(url, settings, environment));
-    return fmt::format("{} az://{}/", account.endpoint.ToString(), url.bucket);
-  }
-  const std::string text = WithSlash(url.ToString());
-  if (!internal::IsRemote(url.scheme)) return text;
-  return (settings.endpoint ? settings.endpoint->ToString() : settings.s3.profile) + ' ' + text;
+std::string IdOf(const StoreIdentity& identity) {
+  if (identity.provider == "file") return identity.prefix;
+  return fmt::format("{} {}://{}/{}", identity.endpoint, identity.provider, identity.bucket,
+                     identity.prefix);
+}
+
+Location InBucket(std::shared_ptr<const Root> root, const std::string& base, std::string key) {
+  return {.kind = Kind::kUnknown,
+          .text = base + key,
+          .name = NamePart(key),
+          .root = std::move(root),
+          .base = base,
+          .key = std::move(key)};
 }
 
 // `max_buffer_bytes` is meant for the whole job, which has two stores and holds pieces itself.
@@ -107,6 +109,24 @@ Settings WithBuffer(Settings settings, std::uint64_t bytes) {
 
 }  // namespace
 
+Root::Root(Store opened, std::uint64_t job_buffer_bytes)
+    : store(std::move(opened)),
+      traits(store.traits()),
+      local(provider() == "file"),
+      id(IdOf(store.identity())),
+      max_buffer_bytes(job_buffer_bytes) {}
+
+Location Within(const Location& folder, const std::string& relative) {
+  const std::string key = folder.prefix() + relative;
+  return {.kind = Kind::kUnknown,
+          .text = folder.Url(key),
+          .name = NamePart(key),
+          .root = folder.root,
+          .base = folder.base,
+          .key = key,
+          .derived = true};
+}
+
 bool NamesStdout(std::string_view text) {
   const auto url = internal::ParseStoreUrl(text);
   return url && url->scheme == internal::Scheme::kFile &&
@@ -115,24 +135,32 @@ bool NamesStdout(std::string_view text) {
 
 Result<Location> Locator::Locate(std::string_view text, const Settings& settings, Use use) {
   TG_ASSIGN(internal::StoreUrl url, internal::ParseStoreUrl(text));
-  if (url.scheme == internal::Scheme::kFile) {
-    TG_ASSIGN(Location location, LocateLocal(url.path, settings, use));
-    if (location.root) return location;
-    if (use == Use::kManage) {
-      return MakeError(Code::kInvalidArgument, "{} is a stream; give a file, a folder or a URL",
-                       location.text);
-    }
-    // A stream uses no setting, but a mistake in one is still a mistake.
-    TG_CHECK(internal::ResolveSettings(url.scheme, settings, environment_));
-    return location;
-  }
+  if (url.scheme == internal::Scheme::kFile) return LocatePath(url.path, settings, use);
   // The bucket is opened at its root, since only a whole key is taken literally.
-  Location location{.kind = Kind::kRemote, .key = std::exchange(url.path, "")};
-  location.name = NamePart(location.key);
-  location.base = WithSlash(url.ToString());
-  location.text = location.base + location.key;
-  TG_ASSIGN(location.root, OpenRoot(url, settings));
+  std::string key = std::exchange(url.path, "");
+  TG_ASSIGN(const auto root, OpenRoot(url, settings));
+  return InBucket(root, WithSlash(root->store.url()), std::move(key));
+}
+
+Result<Location> Locator::LocatePath(const std::string& path, const Settings& settings, Use use) {
+  if (path.find('\0') != std::string::npos) {
+    return Error(Code::kInvalidArgument, "a path cannot hold a NUL byte");
+  }
+  TG_ASSIGN(Location location, LocateLocal(path, settings, use));
+  if (location.root) return location;
+  if (use == Use::kManage) {
+    return MakeError(Code::kInvalidArgument, "{} is a stream; give a file, a folder or a URL",
+                     path);
+  }
+  // A stream uses no setting, but a mistake in one is still a mistake.
+  TG_CHECK(internal::ResolveSettings(internal::Scheme::kFile, settings, environment_));
   return location;
+}
+
+Location Locator::Locate(const Store& bucket, const std::string& base, std::string key) {
+  std::shared_ptr<const Root>& root = roots_[{bucket.url(), {}}];
+  if (!root) root = std::make_shared<Root>(bucket, bucket.traits().max_buffer_bytes);
+  return InBucket(root, base, std::move(key));
 }
 
 Result<Location> Locator::LocateLocal(const std::string& path, const Settings& settings, Use use) {
@@ -163,21 +191,8 @@ Result<std::shared_ptr<const Root>> Locator::OpenRoot(const internal::StoreUrl& 
   std::shared_ptr<const Root>& root = roots_[{text, settings}];
   if (root) return root;
   TG_ASSIGN(const auto resolved, internal::ResolveSettings(url.scheme, settings, environment_));
-  const std::uint64_t share = BufferShare(url, resolved);
-  TG_ASSIGN(Store store, client_.Open(text, WithBuffer(settings, share)));
-  TG_ASSIGN(std::string id, IdOfRoot(url, resolved, environment_));
-  const bool hub = url.scheme == internal::Scheme::kHuggingFace;
-  root = std::make_shared<Root>(
-      Root{.store = std::move(store),
-           .scheme = url.scheme,
-           .bucket = url.bucket,
-           .local = url.scheme == internal::Scheme::kFile,
-           .id = std::move(id),
-           .max_concurrency = resolved.pace.max_concurrency,
-           .max_buffer_bytes = resolved.max_buffer_bytes,
-           .store_buffer_bytes = share,
-           .takes_metadata = !hub,
-           .spools_above = hub ? std::optional(resolved.part_size) : std::nullopt});
+  TG_ASSIGN(Store store, client_.Open(text, WithBuffer(settings, BufferShare(url, resolved))));
+  root = std::make_shared<Root>(std::move(store), resolved.max_buffer_bytes);
   return root;
 }
 

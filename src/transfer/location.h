@@ -16,37 +16,28 @@ namespace tidegate::transfer {
 
 // An open bucket or local folder. Locations that were opened alike share one.
 struct Root {
-  bool is_hub() const { return scheme == internal::Scheme::kHuggingFace; }
-  // Whether it can hold the empty object, with a slash at the end of its key, that marks a folder.
-  bool holds_markers() const { return !local && !is_hub(); }
-  // S3's directory buckets do not, and neither does Azure with a hierarchical namespace.
-  bool lists_in_order() const {
-    return !internal::SpeaksS3(scheme) && scheme != internal::Scheme::kAzure;
-  }
+  // `job_buffer_bytes` is `max_buffer_bytes` for the whole job, of which the store has a share.
+  Root(Store opened, std::uint64_t job_buffer_bytes);
+
+  const std::string& provider() const { return store.identity().provider; }
 
   Store store;
-  internal::Scheme scheme = internal::Scheme::kFile;
-  std::string bucket;
-  bool local = false;
-  // Ends in a slash. With a key after it, it is the same for every spelling of one object.
+  StoreTraits traits;
+  bool local;
+  // Ends in a slash. With a key after it, it is the same for every spelling of one object. For a
+  // local folder, it is the path with no link in it.
   std::string id;
-  int max_concurrency = 0;
-  std::uint64_t max_buffer_bytes = 0;    // For the whole job.
-  std::uint64_t store_buffer_bytes = 0;  // The part of that which `store` may use.
-  bool takes_metadata = true;
-  // A file larger than this is spooled by the store, and then waits for a commit that it shares
-  // with others. Unset for most stores.
-  std::optional<std::uint64_t> spools_above{};
+  std::uint64_t max_buffer_bytes;
 };
 
 // What one argument names: a key in a store, or a stream.
 struct Location {
   enum class Kind {
-    kRemote,  // Only the store can tell whether this is an object, a folder or nothing.
+    kUnknown,  // Only the store can tell which of the next three it is.
     kFile,
     kFolder,
-    kMissing,  // A local path.
-    kStream,   // `-`, a device or a FIFO.
+    kMissing,
+    kStream,  // `-`, a device or a FIFO.
   };
 
   // Whether it is a folder by its spelling or, if local, on the disk.
@@ -54,6 +45,8 @@ struct Location {
   // What the keys inside it start with, if it is taken as a folder.
   std::string prefix() const { return key.empty() || key.ends_with('/') ? key : key + '/'; }
   bool is_local() const { return root && root->local; }
+  // What Root::id says of `key`.
+  std::string id() const { return root->id + key; }
   bool is_stdout() const { return descriptor == 1; }
   // The URL or path of a key of the same root, in the user's spelling.
   std::string Url(const std::string& of_key) const { return of_key == key ? text : base + of_key; }
@@ -66,6 +59,20 @@ struct Location {
   std::string key{};
   std::uint64_t size = 0;           // Of a kFile.
   std::optional<int> descriptor{};  // Of a stream that is open already.
+  // A pattern or a listing gave it, and not the user. So a local `key` may lead through links, and
+  // may be no path at all.
+  bool derived = false;
+};
+
+// The location `relative` inside `folder`.
+Location Within(const Location& folder, const std::string& relative);
+
+// A source and where it goes.
+struct Transfer {
+  Location from;
+  Location to;
+  // A file keeps its name, inside `to`. The contents of a folder go inside `to` in any case.
+  bool into_folder = false;
 };
 
 enum class Use {
@@ -85,6 +92,10 @@ class Locator {
       : client_(std::move(client)), environment_(std::move(environment)) {}
 
   Result<Location> Locate(std::string_view text, const Settings& settings, Use use);
+  // The same for what is a path, even if it looks like a URL.
+  Result<Location> LocatePath(const std::string& path, const Settings& settings, Use use);
+  // `key` of a bucket that is open already, at its root, which the user spells `base`.
+  Location Locate(const Store& bucket, const std::string& base, std::string key);
 
  private:
   Result<Location> LocateLocal(const std::string& path, const Settings& settings, Use use);

@@ -1,78 +1,122 @@
+#include <fmt/format.h>
+
 #include <string>
 #include <utility>
 
-#include "transfer/alias.h"
 #include "transfer/copier.h"
 #include "transfer/deleter.h"
+#include "transfer/local_copies.h"
 #include "transfer/local_disk.h"
 #include "transfer/verbs.h"
 
 namespace tidegate::transfer {
 namespace {
 
-// Checks the plan, and notes the state of a single file before it is read.
-Status PrepareMove(Job& job, CopyPlan& plan, const Location& source) {
-  if (!plan.folders.empty()) return CheckMayBeEmptied(source);
-  FileCopy& file = plan.files.front();
-  TG_ASSIGN(ObjectInfo info, job.Wait(source.root->store.Head(file.from_key)));
-  file.size = info.size;
-  file.modified = info.modified;
-  file.revision = std::move(info.revision);
-  return {};
-}
+// Copies everything, makes the copies durable, and only then deletes what was copied.
+class Mover {
+ public:
+  Mover(Job& job, CopyPlan plan, const Options& options)
+      : job_(job), plan_(std::move(plan)), options_(options) {}
 
-// A copy on a disk may be in memory alone, when its source is already gone for good.
-void MakeDurable(Job& job, const CopyPlan& plan, const Location& to) {
-  const std::string key = plan.folders.empty() ? plan.files.front().to_key : to.prefix();
-  job.Offload<void>([path = to.root->id + key] { return FlushToDisk(path); },
-                    [&job, &to](const Status& flushed) {
-                      if (!flushed) job.Fail(flushed.error(), to.text);
-                    });
-  job.Run();
-}
+  void Run() {
+    Prepare();
+    if (!AllWell()) return;
+    CarryOut(job_, plan_, options_,
+             [this](const FileCopy& file, const Copied& copied) { OnCopied(file, copied); });
+    if (!copied_.status()) job_.Fail(copied_.status().error(), "");
+    if (AllWell()) Flush();
+    if (job_.stopped() || copied_.size() + named_links_.size() == 0) return;
+    if (!AllWell()) {
+      return WarnNothingDeleted(
+          job_, plan_.folders.empty() ? *plan_.files.front().from : plan_.folders.front()->from);
+    }
+    const bool took_all = options_.filter.empty() && job_.progress().skipped == 0;
+    DeleteAll(job_, copied_,
+              {.dry_run = options_.dry_run, .removes_links = took_all, .only_unchanged = true});
+    for (const Location* link : named_links_)
+      Unlink(job_, link->text, link->text, options_.dry_run);
+    if (!options_.takes_folders_themselves || options_.dry_run) return;
+    for (const Transfer* folder : plan_.folders) RemoveIfEmpty(folder->from);
+  }
+
+ private:
+  bool AllWell() const { return job_.progress().failed == kept_ && !job_.stopped(); }
+
+  // Checks the folders, and notes the version of each single file before it is read.
+  void Prepare() {
+    for (const Transfer* folder : plan_.folders) {
+      const Status allowed = CheckMayBeEmptied(folder->from);
+      if (!allowed) job_.Refuse(allowed.error(), folder->to.text, folder->from.text);
+    }
+    for (FileCopy& file : plan_.files) {
+      if (file.seen && !file.seen->revision.empty()) continue;
+      job_.Await(file.from->root->store.Head(file.from_key),
+                 [this, &file](const Result<ObjectInfo>& info) {
+                   if (!info) return job_.Refuse(info.error(), file.url(), file.source_url());
+                   file.seen = Version::Of(*info);
+                   file.storage_class = info->storage_class;
+                 });
+    }
+    job_.Run();
+  }
+
+  void OnCopied(const FileCopy& file, const Copied& copied) {
+    if (!copied.lost.empty() && !file.to->is_local()) {
+      ++kept_;
+      return job_.Fail(
+          MakeError(Code::kUnsupported,
+                    "kept {}, since its copy {} lacks its {}; if that is no loss, remove it",
+                    file.source_url(), file.url(), fmt::join(copied.lost, " and ")),
+          file.url(), file.source_url());
+    }
+    if (file.to->is_local() && copied.source) {
+      if (file.from->is_local()) KeepAttributes(file.source_id(), file.id());
+      flusher_.Add(file.id());
+    }
+    // The key of a link that was named is that of the file behind it.
+    const Location& from = *file.from;
+    if (from.is_local() && !from.derived && from.kind == Location::Kind::kFile &&
+        IsLink(from.text)) {
+      named_links_.push_back(&from);
+    } else {
+      copied_.Add({&from, file.from_key, copied.source.value_or(file.seen.value_or(Version()))});
+    }
+  }
+
+  // A copy on a disk may be in memory alone, when its source is already gone for good.
+  void Flush() {
+    job_.Offload<void>([flusher = flusher_] { return flusher.Flush(); },
+                       [this](const Status& flushed) {
+                         if (!flushed) job_.Fail(flushed.error(), "");
+                       });
+    job_.Run();
+  }
+
+  Job& job_;
+  CopyPlan plan_;
+  const Options& options_;
+  ObjectSpool copied_;
+  std::vector<const Location*> named_links_;
+  Flusher flusher_;
+  // Failures that concern only their own source, whose copy lacks something.
+  std::uint64_t kept_ = 0;
+};
 
 }  // namespace
 
+void MoveEach(Job& job, std::vector<Transfer> transfers, const Options& options) {
+  std::optional<CopyPlan> plan = PlanCopy(job, transfers, options, Verb::kMove);
+  if (plan) Mover(job, *std::move(plan), options).Run();
+}
+
 void Move(Job& job, const Location& source, const Location& destination, const Options& options) {
-  if (destination.root->scheme == internal::Scheme::kMemory) {
+  if (destination.root->provider() == "memory") {
     return job.Refuse(
         MakeError(Code::kInvalidArgument, "{} ends with this command, so the data would be lost",
                   destination.text),
         destination.text, source.text);
   }
-  const Result<Location> to = ResolveAlias(job, source, destination);
-  if (!to) return job.Refuse(to.error(), destination.text, source.text);
-  const std::vector<Location> sources = {source};
-  std::optional<CopyPlan> plan = PlanCopy(job, sources, *to, options.recursive, "move");
-  if (!plan) return;
-  if (const Status ready = PrepareMove(job, *plan, source); !ready) {
-    return job.Refuse(ready.error(), to->text, source.text);
-  }
-
-  ObjectSpool copied;
-  LinkFollower links;
-  CarryOut(job, *plan, *to, options, [&](const FileCopy& file) {
-    // Two sources could otherwise end in one file.
-    if (to->is_local() && !plan->folders.empty()) {
-      const Status own =
-          links.CheckOwnName(to->root->id + to->prefix(), file.to_key.substr(to->prefix().size()));
-      if (!own) return job.Fail(own.error(), file.url(), file.source_url());
-    }
-    copied.Add({file.from_key, file.size.value_or(0), file.modified, file.revision});
-  });
-  const auto all_well = [&job] { return job.progress().failed == 0 && !job.stopped(); };
-  if (to->is_local() && job.progress().done > 0 && all_well() && !options.dry_run) {
-    MakeDurable(job, *plan, *to);
-  }
-  // The key of a link that was named is that of the file behind it.
-  if (source.kind == Location::Kind::kFile && IsLink(source.text)) {
-    if (copied.size() > 0 && all_well()) Unlink(job, source.text, source.text, options.dry_run);
-    return;
-  }
-  DeleteAfterSuccess(job, source, copied,
-                     {.dry_run = options.dry_run,
-                      .removes_links = options.filter.empty() && job.progress().skipped == 0,
-                      .only_unchanged = true});
+  MoveEach(job, {{source, destination}}, options);
 }
 
 }  // namespace tidegate::transfer

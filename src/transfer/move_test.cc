@@ -105,6 +105,40 @@ TEST_F(MoveTest, ASourceThatChangedAfterItWasReadStays) {
   EXPECT_EQ(Stored("p/"), (Objects{{"a", "9"}}));
 }
 
+TEST_F(MoveTest, ASourceThatChangesWhileItsDeleteIsThrottledStays) {
+  for (const bool ignores_condition : {false, true}) {
+    Serve("s3");
+    WriteObjects("", {{"a", "1"}});
+    AddFault({.ops = {Op::kDelete}, .key = "a", .times = 1});
+    WithModel([ignores_condition](sim::Model& model) {
+      model.quirks().ignores_if_match_on_delete = ignores_condition;
+      model.SetHook([&model](const sim::Call& call) {
+        if (call.op != Op::kDelete || call.key != "a") return;
+        model.Put("bucket", "a", "2");
+        model.SetHook(nullptr);
+      });
+    });
+    Run(Move, "s3://bucket/a", "s3://bucket/b");
+    EXPECT_TRUE(FailedWith("a: it changed")) << testing::PrintToString(errors_);
+    EXPECT_EQ(Stored(""), (Objects{{"a", "2"}, {"b", "1"}}));
+  }
+}
+
+TEST_F(MoveTest, NoMoveOfAListWritesOverAnother) {
+  WriteFiles("in", {{"log", "0"}, {"log.1", "1"}});
+  WriteObjects("", {{"log", "0"}, {"log.1", "1"}});
+  for (const std::string top : {"in/", "s3://bucket/"}) {
+    Job job(*this);
+    MoveEach(
+        job,
+        {{Place(top + "log"), Place(top + "log.1")}, {Place(top + "log.1"), Place(top + "log.2")}},
+        {});
+    EXPECT_TRUE(job.progress().refused);
+  }
+  EXPECT_EQ(Files("in"), (Objects{{"log", "0"}, {"log.1", "1"}}));
+  EXPECT_EQ(Stored(""), Files("in"));
+}
+
 // As through an access point, which gives a bucket a second name.
 TEST_F(MoveTest, ASourceThatItsOwnCopyOverwroteStays) {
   WriteObjects("", {{"a", "1"}});
@@ -146,6 +180,17 @@ TEST_F(MoveTest, ALinkInTheDestinationCannotOverwriteASource) {
   Run(Move, "in", "out", recursive_);
   EXPECT_TRUE(FailedWith("is inside the source"));
   EXPECT_EQ(Files("in"), two_);
+}
+
+TEST_F(MoveTest, WhatALinkInTheSourceLeadsToIsNotOverwritten) {
+  WriteFiles("in", {{"a", "1"}});
+  WriteFiles("out", {{"a", "old"}});
+  for (const char* target : {"out/a", "out"}) {
+    Link("in/z", target);
+    EXPECT_GT(Run(Move, "in", "out", recursive_).failed, 0U);
+    EXPECT_EQ(disk_.Read("out/a"), "old");
+    std::filesystem::remove(disk_ / "in/z");
+  }
 }
 
 TEST_F(MoveTest, WhatIsExcludedSkippedOrOnlyTriedStays) {

@@ -16,8 +16,10 @@ namespace {
 
 // In the file, the key and the revision follow this.
 struct SpooledHead {
+  const Location* place;
   std::uint64_t size;
   std::chrono::system_clock::time_point modified;
+  std::optional<FileInfo> file;
   std::size_t key_bytes;
   std::size_t revision_bytes;
 };
@@ -43,7 +45,7 @@ Result<std::FILE*> OpenNamelessFile() {
 
 }  // namespace
 
-void ObjectSpool::Add(ObjectInfo object) {
+void ObjectSpool::Add(Doomed object) {
   if (!status_) return;
   held_.push_back(std::move(object));
   if (held_.size() > most_in_memory_) status_ = SpillOldest();
@@ -54,13 +56,15 @@ internal::Status ObjectSpool::SpillOldest() {
     TG_ASSIGN(std::FILE* const opened, OpenNamelessFile());
     file_.reset(opened);
   }
-  const ObjectInfo& object = held_.front();
-  const SpooledHead head{object.size, object.modified, object.key.size(), object.revision.size()};
+  const Doomed& object = held_.front();
+  const Version& version = object.version;
+  const SpooledHead head{object.place, version.size,      version.modified,
+                         version.file, object.key.size(), version.revision.size()};
   const auto write = [this](const void* data, std::size_t size) {
     return std::fwrite(data, 1, size, file_.get()) == size;
   };
   if (!write(&head, sizeof head) || !write(object.key.data(), head.key_bytes) ||
-      !write(object.revision.data(), head.revision_bytes)) {
+      !write(version.revision.data(), head.revision_bytes)) {
     return SpoolError(errno);
   }
   held_.pop_front();
@@ -68,7 +72,7 @@ internal::Status ObjectSpool::SpillOldest() {
   return {};
 }
 
-Result<ObjectInfo> ObjectSpool::ReadNext() {
+Result<Doomed> ObjectSpool::ReadNext() {
   if (!std::exchange(reading_, true) && std::fseek(file_.get(), 0, SEEK_SET) != 0) {
     return SpoolError(errno);
   }
@@ -77,22 +81,21 @@ Result<ObjectInfo> ObjectSpool::ReadNext() {
   };
   SpooledHead head{};
   if (!read(&head, sizeof head)) return SpoolError(EIO);
-  ObjectInfo object{.key = std::string(head.key_bytes, '\0'),
-                    .size = head.size,
-                    .modified = head.modified,
-                    .revision = std::string(head.revision_bytes, '\0')};
+  Doomed object{head.place,
+                std::string(head.key_bytes, '\0'),
+                {head.size, head.modified, std::string(head.revision_bytes, '\0'), head.file}};
   if (!read(object.key.data(), head.key_bytes) ||
-      !read(object.revision.data(), head.revision_bytes)) {
+      !read(object.version.revision.data(), head.revision_bytes)) {
     return SpoolError(EIO);
   }
   --in_file_;
   return object;
 }
 
-Result<std::vector<ObjectInfo>> ObjectSpool::Take(std::size_t count) {
-  std::vector<ObjectInfo> objects;
+Result<std::vector<Doomed>> ObjectSpool::Take(std::size_t count) {
+  std::vector<Doomed> objects;
   while (status_ && objects.size() < count && in_file_ > 0) {
-    Result<ObjectInfo> next = ReadNext();
+    Result<Doomed> next = ReadNext();
     if (next) {
       objects.push_back(*std::move(next));
     } else {

@@ -7,20 +7,27 @@
 #include <vector>
 
 #include "base/status.h"
-#include "tidegate/object.h"
+#include "transfer/file_copy.h"
 
 namespace tidegate::transfer {
 
-// A list of any length in bounded memory: what does not fit goes to a nameless file in TMPDIR. It
-// keeps each object's key, size, time and revision. All Adds come before the first Take.
+// An object to delete.
+struct Doomed {
+  const Location* place = nullptr;  // What was named: the object, or a folder that holds it.
+  std::string key{};
+  Version version{};
+};
+
+// A list of any length in bounded memory: what does not fit goes to a nameless file in TMPDIR.
+// All Adds come before the first Take.
 class ObjectSpool {
  public:
   explicit ObjectSpool(std::size_t most_in_memory = 20'000) : most_in_memory_(most_in_memory) {}
 
   // After a failure it drops what it is given, and status() and Take give the error.
-  void Add(ObjectInfo object);
+  void Add(Doomed object);
   // The next `count` objects, or all that are left, in the order added.
-  Result<std::vector<ObjectInfo>> Take(std::size_t count);
+  Result<std::vector<Doomed>> Take(std::size_t count);
 
   std::size_t size() const { return in_file_ + held_.size(); }
   const internal::Status& status() const { return status_; }
@@ -31,13 +38,13 @@ class ObjectSpool {
   };
 
   internal::Status SpillOldest();
-  Result<ObjectInfo> ReadNext();
+  Result<Doomed> ReadNext();
 
   std::size_t most_in_memory_;
   std::unique_ptr<std::FILE, Closer> file_;
   std::size_t in_file_ = 0;
   bool reading_ = false;
-  std::deque<ObjectInfo> held_;  // These come after those in the file.
+  std::deque<Doomed> held_;  // These come after those in the file.
   internal::Status status_;
 };
 

@@ -1,17 +1,43 @@
 #pragma once
 
+#include <optional>
+#include <string>
+
+#include "tidegate/options.h"
 #include "transfer/filter.h"
 
 namespace tidegate::transfer {
+
+// How sync treats a destination of the same size as its source.
+enum class Comparison {
+  kDigests,   // It stays if digests or the index prove it equal. Nothing is downloaded to compare.
+  kContents,  // The same without the index, and both sides are read where digests cannot tell.
+  kTimes,     // It stays unless the source is newer.
+  kSizes,     // It stays.
+};
 
 // The flags of the verbs that change things. Each verb reads those that apply to it.
 struct Options {
   bool recursive = false;
   bool dry_run = false;  // Report what would be done, and change nothing.
   bool no_clobber = false;
-  bool checksum = false;      // Sync compares contents, and not times.
+  Comparison comparison = Comparison::kDigests;
   bool delete_extra = false;  // Sync deletes what the source lacks.
   Filter filter{};
+  std::string index_folder{};  // Where sync keeps its indexes. Empty for none.
+
+  // The rest are the conventions of fsspec, where they differ from the command's.
+
+  // Without `recursive`, a folder among the sources is left out, and not refused.
+  bool passes_over_folders = false;
+  bool passes_over_missing = false;
+  // A name stands for a folder itself, and not only for what is inside it. So it also takes an
+  // object of the very same name, a marker becomes a local folder, and a folder that is emptied
+  // goes.
+  bool takes_folders_themselves = false;
+  bool local_metadata = false;  // Local files give and take a content type and metadata too.
+  // What every copy is written with. It wins over what the source has.
+  std::optional<WriterOptions> write{};
 };
 
 }  // namespace tidegate::transfer

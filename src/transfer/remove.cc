@@ -1,4 +1,5 @@
 #include <filesystem>
+#include <set>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -6,6 +7,7 @@
 #include "transfer/deleter.h"
 #include "transfer/identify.h"
 #include "transfer/listing.h"
+#include "transfer/local_disk.h"
 #include "transfer/verbs.h"
 
 namespace tidegate::transfer {
@@ -37,7 +39,10 @@ bool RemoveLeftovers(Job& job, const Location& folder, const std::string& prefix
     if (job.progress().failed == failed && !dry_run) fs::remove(next->path(), own);
     if (own) FailToDelete(job, folder.Url(key), own);
   }
-  if (code) FailToDelete(job, folder.Url(prefix), code);
+  // A store removes the folders that its deletes empty.
+  if (code && code != std::errc::no_such_file_or_directory) {
+    FailToDelete(job, folder.Url(prefix), code);
+  }
   return any;
 }
 
@@ -49,25 +54,28 @@ class FolderRemover {
         folder_(folder),
         filter_(options.filter),
         listing_(job, folder, /*recursive=*/true),
-        deleter_(job, folder, {.dry_run = options.dry_run, .removes_links = filter_.empty()},
+        deleter_(job, {.dry_run = options.dry_run, .removes_links = filter_.empty()},
                  [this] { ListMore(); }) {}
 
   void ListMore() {
     job_.progress().all_found = listing_.ended();
-    if (!listing_.ready() || deleter_.full()) return;
+    if (!listing_.ready() || deleter_.room() == 0) return;
     listing_.Next([this](Result<ListPage> page) {
       if (!page) job_.Fail(page.error(), folder_.text);
-      if (page && !job_.stopped()) Delete(std::move(page->objects));
+      if (page && !job_.stopped()) Delete(page->objects);
       ListMore();
     });
   }
 
  private:
-  void Delete(std::vector<ObjectInfo> objects) {
-    std::erase_if(objects, [this, start = folder_.prefix().size()](const ObjectInfo& object) {
-      return !filter_.Takes(object.key.substr(start));
-    });
-    deleter_.Add(std::move(objects));
+  void Delete(std::vector<ObjectInfo>& objects) {
+    const std::size_t start = folder_.prefix().size();
+    std::vector<Doomed> doomed;
+    for (ObjectInfo& object : objects) {
+      if (filter_.Takes(object.key.substr(start)))
+        doomed.push_back({&folder_, std::move(object.key)});
+    }
+    deleter_.Add(std::move(doomed));
   }
 
   Job& job_;
@@ -77,9 +85,7 @@ class FolderRemover {
   Deleter deleter_;
 };
 
-bool IsOnAzure(const Location& location) {
-  return location.root->scheme == internal::Scheme::kAzure;
-}
+bool IsOnAzure(const Location& location) { return location.root->provider() == "az"; }
 
 // The folders directly inside `folders`.
 std::vector<std::string> Subfolders(Job& job, const Location& root,
@@ -137,48 +143,105 @@ void RemoveFolder(Job& job, const Location& folder, const Options& options) {
   job.Run();
   if (job.progress().failed > 0 || job.stopped() || !options.filter.empty()) return;
   const bool leftovers =
-      IsOnAzure(folder) ? RemoveDirectories(job, folder, {folder.prefix()}, options.dry_run)
-                        : folder.is_local() && RemoveLeftovers(job, folder, "", options.dry_run);
-  if (job.progress().found == 0 && !leftovers) job.Fail(NothingAt(folder), folder.text);
+      IsOnAzure(folder)
+          ? RemoveDirectories(job, folder, {folder.prefix()}, options.dry_run)
+          : folder.is_local() && RemoveLeftovers(job, folder, folder.prefix(), options.dry_run);
+  if (options.takes_folders_themselves) {
+    if (!options.dry_run) RemoveIfEmpty(folder);
+  } else if (job.progress().found == 0 && !leftovers) {
+    job.Fail(NothingAt(folder), folder.text);
+  }
 }
 
-Status CheckFolder(const Location& folder, bool recursive) {
-  if (recursive) return CheckMayBeEmptied(folder);
-  return MakeError(Code::kInvalidArgument, "{} is a folder; use -r to remove what is inside it",
-                   folder.text);
-}
+// Looks at all that was named before it deletes any of it.
+class Remover {
+ public:
+  Remover(Job& job, const Options& options) : job_(job), options_(options) {}
+
+  void Run(const std::vector<Location>& locations) {
+    std::vector<const Location*> unknown;
+    for (const Location& location : locations) {
+      if (!location.is_local()) job_.GiveUpAfter(location.root->traits.client_retry_timeout);
+      if (location.is_local() && SortOutLink(location)) continue;
+      // Deleting a missing key succeeds, so only a look beforehand can tell that nothing was there.
+      const bool blind =
+          options_.passes_over_missing && options_.passes_over_folders && !options_.recursive;
+      if (!blind) {
+        unknown.push_back(&location);
+      } else if (!location.names_folder()) {
+        AddObject(location);
+      }
+    }
+    const Prefer deep = options_.takes_folders_themselves ? Prefer::kBoth : Prefer::kFolder;
+    const auto answers = IdentifyAll(job_, unknown, options_.recursive ? deep : Prefer::kObject);
+    for (std::size_t i = 0; i < unknown.size() && !job_.stopped(); ++i) {
+      const Status sorted = Sort(*unknown[i], answers[i]);
+      if (!sorted) job_.Refuse(sorted.error(), unknown[i]->text);
+    }
+    if (job_.progress().failed > 0 || job_.stopped()) return;
+    for (const Location* link : links_)
+      Unlink(job_, link->derived ? link->id() : link->text, link->text, options_.dry_run);
+    if (!objects_.status()) return job_.Fail(objects_.status().error(), "");
+    DeleteAll(job_, objects_, {.dry_run = options_.dry_run});
+    for (const Location* folder : folders_) RemoveFolder(job_, *folder, options_);
+  }
+
+ private:
+  // Says whether `location` is a link or lies behind one, and then needs no further look.
+  bool SortOutLink(const Location& location) {
+    if (const auto above = FirstLinkAbove(*location.root, location.key)) {
+      if (warned_.insert(*above).second)
+        job_.Warn(location.base + *above + " is a symbolic link, so nothing behind it is deleted");
+      return true;
+    }
+    if (!IsLink(location.derived ? location.id() : location.text)) return false;
+    // Rules for what is inside a folder cannot mean the link to it.
+    if (location.kind == Location::Kind::kFolder && !options_.filter.empty()) {
+      job_.Refuse(CheckMayBeEmptied(location).error(), location.text);
+    } else if (options_.filter.Takes(location.name)) {
+      links_.push_back(&location);
+    }
+    return true;
+  }
+
+  Status Sort(const Location& location, const Result<Found>& found) {
+    if (!found) {
+      if (found.error().code() != Code::kNotFound) return found.error();
+      const bool had_directories =
+          options_.recursive && options_.filter.empty() && IsOnAzure(location) &&
+          RemoveDirectories(job_, location, {location.prefix()}, options_.dry_run);
+      return had_directories || options_.passes_over_missing ? Status() : found.error();
+    }
+    if (found->object) AddObject(location);
+    if (!found->folder) return {};
+    if (!options_.recursive) {
+      return MakeError(Code::kInvalidArgument, "{} is a folder; use -r to remove what is inside it",
+                       location.text);
+    }
+    folders_.push_back(&location);
+    return CheckMayBeEmptied(location);
+  }
+
+  void AddObject(const Location& location) {
+    if (options_.filter.Takes(location.name)) objects_.Add({&location, location.key});
+  }
+
+  Job& job_;
+  const Options& options_;
+  std::vector<const Location*> links_;
+  ObjectSpool objects_;
+  std::vector<const Location*> folders_;
+  std::set<std::string> warned_;
+};
 
 }  // namespace
 
+void RemoveEach(Job& job, const std::vector<Location>& locations, const Options& options) {
+  Remover(job, options).Run(locations);
+}
+
 void Remove(Job& job, const Location& location, const Options& options) {
-  const bool taken = options.filter.Takes(location.name);
-  if (location.is_local() && IsLink(location.text)) {
-    // Rules for what is inside a folder cannot mean the link to it.
-    if (location.kind == Location::Kind::kFolder && !options.filter.empty()) {
-      return job.Refuse(CheckMayBeEmptied(location).error(), location.text);
-    }
-    if (taken) Unlink(job, location.text, location.text, options.dry_run);
-    return;
-  }
-  // Deleting a missing key succeeds, so only a look beforehand can tell that nothing was there.
-  const auto found = Identify(job, location, options.recursive ? Prefer::kFolder : Prefer::kObject);
-  const bool no_objects = !found && found.error().code() == Code::kNotFound;
-  if (no_objects && options.recursive && options.filter.empty() && IsOnAzure(location) &&
-      RemoveDirectories(job, location, {location.prefix()}, options.dry_run)) {
-    return;
-  }
-  if (!found) return job.Refuse(found.error(), location.text);
-  if (job.stopped()) return;
-  if (found->folder) {
-    const Status allowed = CheckFolder(location, options.recursive);
-    if (!allowed) return job.Refuse(allowed.error(), location.text);
-    return RemoveFolder(job, location, options);
-  }
-  if (!taken) return;
-  const Status deleted =
-      options.dry_run ? Status() : job.Wait(location.root->store.Delete(location.key));
-  if (!deleted) return job.Fail(deleted.error(), location.text);
-  job.Succeed({.action = Action::kRemove, .url = location.text});
+  RemoveEach(job, {location}, options);
 }
 
 }  // namespace tidegate::transfer

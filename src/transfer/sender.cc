@@ -6,69 +6,120 @@
 namespace tidegate::transfer {
 namespace {
 
-CopyLimits LimitsOfPlan(const CopyPlan& plan, const Location& to) {
-  if (!plan.folders.empty()) return CopyLimits::For(*plan.folders.front(), to);
-  return plan.files.empty() ? CopyLimits() : CopyLimits::For(*plan.files.front().from, to);
+CopyLimits LimitsOfPlan(const CopyPlan& plan) {
+  if (!plan.folders.empty())
+    return CopyLimits::For(plan.folders.front()->from, plan.folders.front()->to);
+  if (plan.files.empty()) return {};
+  return CopyLimits::For(*plan.files.front().from, *plan.files.front().to);
 }
 
-bool LeadsIntoFolder(const FileCopy& file, const Location& folder, LinkFollower& links) {
-  if (!folder.is_local()) return LiesInside(*file.to, file.to_key, folder);
-  return links.Follow(file.to->root->id + file.to_key).starts_with(folder.root->id);
+// The longest time budget among the stores of the plan.
+std::chrono::nanoseconds BudgetOf(const CopyPlan& plan) {
+  std::chrono::nanoseconds budget{};
+  const auto add = [&budget](const Location& from, const Location& to) {
+    for (const Location* side : {&from, &to}) {
+      if (side->root && !side->is_local())
+        budget = std::max(budget, side->root->traits.client_retry_timeout);
+    }
+  };
+  for (const Transfer* folder : plan.folders) add(folder->from, folder->to);
+  for (const FileCopy& file : plan.files) add(*file.from, *file.to);
+  return budget;
 }
 
 }  // namespace
 
-Sender::Sender(Job& job, const CopyPlan& plan, const Location& to, const Options& options,
-               Hooks hooks)
+Sender::Sender(Job& job, const CopyPlan& plan, const Options& options, Hooks hooks)
     : job_(job),
-      to_(to),
+      verb_(plan.verb),
       options_(options),
       hooks_(std::move(hooks)),
-      queue_(job, LimitsOfPlan(plan, to),
+      queue_(job, LimitsOfPlan(plan),
              [this](const FileCopy& file, const Result<Copied>& copied) { OnEnd(file, copied); }),
-      checks_(job, hooks_.on_room) {
-  for (const Location* folder : plan.folders) {
-    const bool may_be_linked = folder->is_local() && to.is_local();
-    if (may_be_linked || LiesInside(*folder, folder->prefix(), to)) folders_.push_back(folder);
-  }
+      checks_(job, hooks_.on_room),
+      guard_(job, plan, options.filter),
+      folders_(/*exact=*/verb_ == Verb::kMove) {
+  if (const auto budget = BudgetOf(plan); budget.count() > 0) job.GiveUpAfter(budget);
 }
 
 void Sender::Offer(FileCopy file) {
-  if (!options_.no_clobber || !to_.root) return Send(std::move(file));
+  if (!options_.no_clobber || !file.to->root) return Send(std::move(file));
   checks_.Add(0, [this, file = std::move(file)](const CheckQueue::Done& done) {
-    job_.Await(to_.root->store.Head(file.to_key), [this, file, done](Result<ObjectInfo> there) {
-      if (there) {
-        Skip(file);
-      } else if (there.error().code() == Code::kNotFound) {
-        SendIfAbsent(file);
-      } else {
-        Reject(file, there.error());
-      }
-      done();
-    });
+    job_.Await(file.to->root->store.Head(file.to_key),
+               [this, file, done](Result<ObjectInfo> there) {
+                 if (there) {
+                   Skip(file);
+                 } else if (there.error().code() == Code::kNotFound) {
+                   SendIfAbsent(file);
+                 } else {
+                   Reject(file, there.error());
+                 }
+                 done();
+               });
   });
 }
 
 // A stream cannot be read again after the store has refused the condition, so it asks first.
 void Sender::SendIfAbsent(FileCopy file) {
-  if (file.size || options_.dry_run) return Send(std::move(file));
-  job_.Await(to_.root->store.Supports(Feature::kPutIfAbsent), [this, file](Result<bool> can) {
-    if (can && !*can) GiveUpCondition(0);
+  if (file.seen || options_.dry_run) return Send(std::move(file));
+  job_.Await(file.to->root->store.Supports(Feature::kPutIfAbsent), [this, file](Result<bool> can) {
+    if (can && !*can) GiveUpEnforcement(*file.to, 0);
     Send(file);
   });
 }
 
 void Sender::Send(FileCopy file) {
-  if (const Status allowed = SparesSources(file); !allowed) return Reject(file, allowed.error());
-  const std::uint64_t size = file.size.value_or(0);
+  const Result<std::optional<std::string>> rival = guard_.Admit(file);
+  if (!rival) return Reject(file, rival.error());
+  if (const std::optional<std::string>& key = *rival) {
+    return SendUnlessRivalled(std::move(file), *key);
+  }
+  Enqueue(std::move(file));
+}
+
+void Sender::SendUnlessRivalled(FileCopy file, const std::string& key) {
+  checks_.Add(0, [this, file = std::move(file), key](const CheckQueue::Done& done) {
+    job_.Await(file.from->root->store.Head(key),
+               [this, file, key, done](const Result<ObjectInfo>& rival) {
+                 if (rival ? rival->revision == file.seen.value_or(Version()).revision
+                           : rival.error().code() == Code::kNotFound) {
+                   Enqueue(file);
+                 } else if (rival) {
+                   Reject(file, MakeError(Code::kInvalidArgument,
+                                          "a link makes {} another name for where {} goes",
+                                          file.url(), file.from->Url(key)));
+                 } else {
+                   Reject(file, rival.error());
+                 }
+                 done();
+               });
+  });
+}
+
+void Sender::Enqueue(FileCopy file) {
+  const bool from_local_folder = file.from->is_local() && file.from_key != file.from->key;
+  if (from_local_folder && file.to->is_local() && !options_.dry_run) {
+    const std::string prefix = file.from->prefix();
+    const Status made =
+        folders_.MakeFor(file.from->root->id + prefix, file.to->root->id + file.to->prefix(),
+                         file.from_key.substr(prefix.size()));
+    if (!made) return Reject(file, made.error());
+  }
+  const std::uint64_t size = file.size().value_or(0);
   ++job_.progress().found;
   job_.progress().bytes_found += size;
   if (options_.dry_run) {
     job_.progress().bytes_done += size;
     return Report(file, {.size = size});
   }
-  file.if_absent =
-      options_.no_clobber && to_.root && (!unconditional_from_ || size < *unconditional_from_);
+  file.options = &options_;
+  file.verb = verb_;
+  if (options_.no_clobber && file.to->root) {
+    const bool enforced = !unenforced_from_ || size < *unenforced_from_;
+    file.condition = enforced ? Condition::Absent() : Condition::Absent().BestEffort();
+  }
+  // So that a rewrite after the read cannot hide behind the same times, and then be deleted.
+  if (verb_ == Verb::kMove && file.seen && file.seen->file) AwaitTick(file.seen->file->changed);
   queue_.Add(std::move(file));
 }
 
@@ -77,43 +128,43 @@ void Sender::Reject(const FileCopy& file, const Error& reason) {
   job_.Fail(CannotCopy(file.source_url(), reason), file.url(), file.source_url());
 }
 
-// `cp -r a/b a` would write a/b/b/x over a/b/x, perhaps before that has been read. So would a link
-// in a local destination that leads into the source.
-Status Sender::SparesSources(const FileCopy& file) {
-  for (const Location* folder : folders_) {
-    if (!LeadsIntoFolder(file, *folder, links_)) continue;
-    return MakeError(Code::kInvalidArgument, "{} is inside the source {}", file.url(),
-                     folder->text);
+void Sender::GiveUpEnforcement(const Location& to, std::uint64_t size) {
+  if (!unenforced_from_) {
+    job_.Warn(fmt::format(
+        "{} may not create an object only if it is absent, so --no-clobber also looks before each "
+        "attempt; an object that appears in between can be overwritten",
+        to.base));
   }
-  return {};
+  unenforced_from_ = std::min(size, unenforced_from_.value_or(size));
 }
 
-void Sender::GiveUpCondition(std::uint64_t size) {
-  if (!unconditional_from_) {
-    job_.Warn(fmt::format(
-        "{} cannot create an object only if it is absent, so --no-clobber looks first; an object "
-        "that appears in between is overwritten",
-        to_.base));
+// A move between buckets keeps the source instead. A disk is not expected to hold any of it, so
+// there it is news only if the source goes.
+void Sender::NameLosses(const FileCopy& file, const Copied& copied) {
+  if (file.to->is_local() != (verb_ == Verb::kMove)) return;
+  for (const std::string& lost : copied.lost) {
+    if (!losses_named_.insert(lost).second) continue;
+    job_.Warn(fmt::format("{} does not keep the {} of {}, nor of any other such object", file.url(),
+                          lost, file.source_url()));
   }
-  unconditional_from_ = std::min(size, unconditional_from_.value_or(size));
 }
 
 void Sender::OnEnd(const FileCopy& file, const Result<Copied>& copied) {
   // The total follows what was really there.
   job_.progress().bytes_found += copied ? copied->size : 0;
-  job_.progress().bytes_found -= file.size.value_or(0);
+  job_.progress().bytes_found -= file.size().value_or(0);
   const auto refused_as = [&](Code code) {
-    return file.if_absent && copied.error().code() == code;
+    return file.condition.kind() == Condition::Kind::kAbsent && copied.error().code() == code;
   };
   if (copied) {
     Report(file, *copied);
   } else if (refused_as(Code::kAlreadyExists)) {
     --job_.progress().found;
     Skip(file);
-  } else if (refused_as(Code::kUnsupported) && file.size) {
+  } else if (refused_as(Code::kUnsupported) && file.seen && !file.condition.best_effort()) {
     --job_.progress().found;
-    GiveUpCondition(*file.size);
-    Offer(file);
+    GiveUpEnforcement(*file.to, file.seen->size);
+    Enqueue(file);
   } else {
     job_.Fail(copied.error(), file.url(), file.source_url());
   }
@@ -122,7 +173,8 @@ void Sender::OnEnd(const FileCopy& file, const Result<Copied>& copied) {
 
 void Sender::Report(const FileCopy& file, Copied copied) {
   hooks_.on_copied(file, copied);
-  const bool sized = file.size || !options_.dry_run;
+  NameLosses(file, copied);
+  const bool sized = file.seen || !options_.dry_run;
   job_.Succeed({.action = Action::kCopy,
                 .url = file.url(),
                 .source = file.source_url(),

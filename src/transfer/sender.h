@@ -3,28 +3,31 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "transfer/check_queue.h"
 #include "transfer/copy_plan.h"
 #include "transfer/copy_queue.h"
-#include "transfer/local_disk.h"
+#include "transfer/destination_guard.h"
+#include "transfer/local_copies.h"
 #include "transfer/options.h"
 
 namespace tidegate::transfer {
 
-// Takes the files that a verb has chosen to copy, applies --dry-run and --no-clobber, and reports
-// what becomes of each.
+// Takes the files that a verb has chosen to copy, guards them, applies --dry-run and --no-clobber,
+// and reports what becomes of each.
 class Sender {
  public:
   struct Hooks {
     std::function<void()> on_room;  // Something has ended, so full() may have changed.
-    // Before the copy is reported, also in a dry run. It may amend the result.
-    std::function<void(const FileCopy&, Copied&)> on_copied;
+    // Before the copy is reported, also in a dry run.
+    std::function<void(const FileCopy&, const Copied&)> on_copied;
   };
 
   // The arguments outlive it.
-  Sender(Job& job, const CopyPlan& plan, const Location& to, const Options& options, Hooks hooks);
+  Sender(Job& job, const CopyPlan& plan, const Options& options, Hooks hooks);
 
   // Under --no-clobber, this looks for the destination first.
   void Offer(FileCopy file);
@@ -37,23 +40,26 @@ class Sender {
   CheckQueue& checks() { return checks_; }
 
  private:
-  Status SparesSources(const FileCopy& file);
+  void SendUnlessRivalled(FileCopy file, const std::string& key);
+  void Enqueue(FileCopy file);
+  void NameLosses(const FileCopy& file, const Copied& copied);
   void SendIfAbsent(FileCopy file);
-  void GiveUpCondition(std::uint64_t size);
+  void GiveUpEnforcement(const Location& to, std::uint64_t size);
   void OnEnd(const FileCopy& file, const Result<Copied>& copied);
   void Report(const FileCopy& file, Copied copied);
   void Skip(const FileCopy& file);
 
   Job& job_;
-  const Location& to_;
+  Verb verb_;
   const Options& options_;
   Hooks hooks_;
   CopyQueue queue_;
   CheckQueue checks_;
-  std::vector<const Location*> folders_;  // Those that a write might reach.
-  LinkFollower links_;
+  DestinationGuard guard_;
+  FolderMaker folders_;
+  std::set<std::string> losses_named_;
   // The store has refused to create a file of this size only if absent.
-  std::optional<std::uint64_t> unconditional_from_;
+  std::optional<std::uint64_t> unenforced_from_;
 };
 
 }  // namespace tidegate::transfer

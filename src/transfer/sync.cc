@@ -1,92 +1,45 @@
-#include <algorithm>
-#include <deque>
 #include <functional>
 #include <string>
 #include <utility>
 
-#include "transfer/alias.h"
 #include "transfer/compare.h"
 #include "transfer/deleter.h"
-#include "transfer/listing.h"
 #include "transfer/local_disk.h"
 #include "transfer/path_rules.h"
 #include "transfer/sender.h"
+#include "transfer/sync_index.h"
+#include "transfer/sync_side.h"
 #include "transfer/verbs.h"
 
 namespace tidegate::transfer {
 namespace {
 
-constexpr std::size_t kMostListedAhead = 10'000;
+// Whether any change from now on will give the file another version. It may wait a moment for that.
+bool IsSettled(const Root& root, const Version& version) {
+  if (version.file) return AwaitTick(version.file->changed);
+  if (root.provider() != "s3" || LooksLikeDigest(root, version.revision)) return true;
+  // Any other ETag may be made from a time in whole seconds, as a web server's is.
+  const bool dated = version.modified != decltype(version.modified)();
+  return dated && AwaitTick(std::chrono::floor<std::chrono::seconds>(version.modified));
+}
 
-// One side's listing as a line of the objects that take part, with keys relative to the folder.
-class Side {
- public:
-  Side(Job& job, const Location& folder, const Filter& filter, bool keeps_markers)
-      : job_(job),
-        listing_(job, folder, /*recursive=*/true),
-        filter_(filter),
-        keeps_markers_(keeps_markers) {}
+// A revision that is made from the bytes comes back when they do.
+bool RevisionsRecur(const Root& root) { return root.provider() == "s3" || root.provider() == "hf"; }
 
-  // Asks for a page, if there is room for one. `then` is called when it has come.
-  void Fetch(const std::function<void()>& then) {
-    if (!listing_.ready() || line_.size() >= kMostListedAhead) return;
-    listing_.Next([this, then](Result<ListPage> page) {
-      if (page) {
-        Append(std::move(page->objects));
-      } else {
-        failed_ = true;
-        job_.Fail(page.error(), listing_.folder().text);
-      }
-      then();
-    });
+// The version of a copy that has just been made, unless somebody has changed it already.
+std::optional<Version> VersionWritten(const FileCopy& file, const Copied& copied) {
+  using std::chrono::floor;
+  using std::chrono::seconds;
+  if (!file.to->is_local()) {
+    if (copied.revision.empty()) return std::nullopt;
+    return Version{.size = copied.size, .revision = copied.revision};
   }
-
-  // Whether nothing can be said of the next object until a page has come.
-  bool waiting() const { return line_.empty() && !listing_.ended(); }
-  bool finished() const { return line_.empty() && listing_.ended(); }
-  const std::string& next_key() const { return line_.front().key; }
-  ObjectInfo Take() {
-    ObjectInfo object = std::move(line_.front());
-    line_.pop_front();
-    return object;
-  }
-
-  bool failed() const { return failed_; }
-  bool held_files() const { return held_files_; }
-  // Whether it has come whole and in byte order so far.
-  bool orderly() const { return in_order_ && !failed_ && !listing_.level_by_level(); }
-  // Whether no later page can hold a key that sorts before those that have come.
-  bool stays_orderly() const {
-    return orderly() && (listing_.ended() || listing_.folder().root->lists_in_order());
-  }
-
- private:
-  void Append(std::vector<ObjectInfo> objects) {
-    if (!std::ranges::is_sorted(objects, {}, &ObjectInfo::key)) {
-      std::ranges::sort(objects, {}, &ObjectInfo::key);
-    }
-    const std::size_t prefix_size = listing_.folder().prefix().size();
-    for (ObjectInfo& object : objects) {
-      if (object.key <= last_key_) in_order_ = false;
-      last_key_ = object.key;
-      const bool marker = IsMarker(object);
-      held_files_ = held_files_ || !marker;
-      object.key.erase(0, prefix_size);
-      if (object.key.empty() || (marker && !keeps_markers_)) continue;
-      if (filter_.Takes(object.key)) line_.push_back(std::move(object));
-    }
-  }
-
-  Job& job_;
-  Listing listing_;
-  const Filter& filter_;
-  bool keeps_markers_;
-  std::deque<ObjectInfo> line_;
-  std::string last_key_;
-  bool in_order_ = true;
-  bool failed_ = false;
-  bool held_files_ = false;
-};
+  const std::optional<ObjectInfo> now = ExamineFile(file.id());
+  if (!now || !copied.dated || now->size != copied.size) return std::nullopt;
+  const bool ours =
+      now->modified == *copied.dated || now->modified == floor<seconds>(*copied.dated);
+  return ours ? std::optional(Version::Of(*now)) : std::nullopt;
+}
 
 // Merges the two listings as they come, so memory stays flat and copies start with the first pages.
 // A key that both show is right in any order. A key that one seems to lack is believed only if the
@@ -94,21 +47,30 @@ class Side {
 // until all else has succeeded.
 class Syncer {
  public:
-  Syncer(Job& job, const CopyPlan& plan, const Location& to, const Options& options)
+  Syncer(Job& job, const CopyPlan& plan, const Options& options)
       : job_(job),
-        from_(*plan.folders.front()),
-        to_(to),
+        transfer_(*plan.folders.front()),
+        from_(transfer_.from),
+        to_(transfer_.to),
         options_(options),
-        source_(job, from_, options.filter, KeepsMarkers()),
-        target_(job, to, options.filter, KeepsMarkers()),
-        sender_(job, plan, to, options,
-                {advance_, [this](const FileCopy& file, Copied& copied) { Stamp(file, copied); }}) {
-  }
+        source_(job, from_, options, KeepsMarkers()),
+        target_(job, to_, options, KeepsMarkers()),
+        sender_(job, plan, options,
+                {advance_,
+                 [this](const FileCopy& file, const Copied& copied) { OnCopied(file, copied); }}),
+        index_(UsesIndex() ? options.index_folder : "", from_, to_) {}
 
   void Run() {
     const auto folder = from_.is_local() ? std::optional(IdentityOf(SourcePath())) : std::nullopt;
+    if (to_.is_local() && !options_.dry_run) Sweep();
     Advance();
     job_.Run();
+    const bool saw_all = source_.finished() && job_.progress().failed == 0 && !job_.stopped() &&
+                         options_.filter.empty();
+    const Status saved = options_.dry_run
+                             ? Status()
+                             : index_.Save(saw_all && options_.comparison == Comparison::kDigests);
+    if (!saved) job_.Warn(saved.error().message());
     if (!extra_.status()) return job_.Fail(extra_.status().error(), to_.text);
     if (extra_.size() == 0 || job_.stopped()) return;
     const bool all_well = job_.progress().failed == 0;
@@ -126,12 +88,30 @@ class Syncer {
           to_.text, from_.text);
     }
     if (all_well && !(source_.orderly() && target_.orderly())) extra_ = ConfirmExtra();
-    DeleteAfterSuccess(job_, to_, extra_, {.dry_run = options_.dry_run});
+    if (job_.progress().failed > 0) return WarnNothingDeleted(job_, to_);
+    DeleteAll(job_, extra_, {.dry_run = options_.dry_run});
   }
 
  private:
   std::string SourcePath() const { return from_.root->id + from_.prefix(); }
-  bool KeepsMarkers() const { return from_.root->holds_markers() && to_.root->holds_markers(); }
+  bool KeepsMarkers() const {
+    return from_.root->traits.holds_folder_markers && to_.root->traits.holds_folder_markers;
+  }
+  bool UsesIndex() const {
+    return !options_.no_clobber && options_.comparison != Comparison::kSizes;
+  }
+  std::string Relative(const FileCopy& file) const {
+    return file.to_key.substr(to_.prefix().size());
+  }
+
+  void Sweep() {
+    job_.Offload<void>(
+        [folder = to_.root->id + to_.prefix(), prunes = options_.delete_extra] {
+          RemoveAbandonedFiles(folder, prunes);
+          return Status();
+        },
+        [](const Status&) {});
+  }
 
   void Advance() {
     while (GoesOn() && !sender_.full() && !source_.waiting() && !target_.waiting()) Step();
@@ -153,21 +133,16 @@ class Syncer {
       return OnExtra(target_.Take());
     }
     ObjectInfo object = source_.Take();
-    FileCopy file{.from = &from_,
-                  .from_key = from_.prefix() + object.key,
-                  .to = &to_,
-                  .to_key = to_.prefix() + object.key,
-                  .size = object.size,
-                  .modified = object.modified,
-                  .revision = std::move(object.revision)};
+    const std::string key = object.key;
+    object.key.insert(0, from_.prefix());
     std::optional<ObjectInfo> there;
-    if (!target_.finished() && target_.next_key() == object.key) there = target_.Take();
-    if (const Status usable = CheckSource(file, object.key); !usable) {
+    if (!target_.finished() && target_.next_key() == key) there = target_.Take();
+    FileCopy file = CopyOfListed(transfer_, object);
+    if (const Status usable = CheckSource(file, key); !usable)
       return sender_.Reject(file, usable.error());
-    }
-    if (there) return OnBoth(std::move(file), *there);
-    if (source_.orderly() && target_.stays_orderly()) return sender_.Send(std::move(file));
-    LookFor(std::move(file));
+    if (there) return OnBoth(std::move(file), std::move(object), *std::move(there));
+    if (source_.orderly() && target_.stays_orderly()) return Send(std::move(file));
+    LookFor(std::move(file), std::move(object));
   }
 
   Status CheckSource(const FileCopy& file, const std::string& relative) {
@@ -193,22 +168,24 @@ class Syncer {
     }
     object.key.insert(0, to_.prefix());
     // The Hub makes this file, and needs it to tell which others are in LFS.
-    const bool stores_own = to_.root->is_hub() && object.key == ".gitattributes";
-    if (options_.delete_extra && !stores_own) extra_.Add({.key = std::move(object.key)});
+    const bool stores_own = to_.root->provider() == "hf" && object.key == ".gitattributes";
+    if (options_.delete_extra && !stores_own) extra_.Add({&to_, std::move(object.key)});
   }
 
-  void LookFor(FileCopy file) {
-    sender_.checks().Add(0, [this, file = std::move(file)](const CheckQueue::Done& done) {
-      job_.Await(to_.root->store.Head(file.to_key), [this, file, done](Result<ObjectInfo> there) {
-        if (there) {
-          OnBoth(file, *there);
-        } else if (ShowsAbsence(there.error())) {
-          sender_.Send(file);
-        } else {
-          sender_.Reject(file, there.error());
-        }
-        done();
-      });
+  void LookFor(FileCopy file, ObjectInfo object) {
+    sender_.checks().Add(0, [this, file = std::move(file),
+                             object = std::move(object)](const CheckQueue::Done& done) {
+      job_.Await(to_.root->store.Head(file.to_key),
+                 [this, file, object, done](Result<ObjectInfo> there) {
+                   if (there) {
+                     OnBoth(file, object, *there);
+                   } else if (ShowsAbsence(there.error())) {
+                     Send(file);
+                   } else {
+                     sender_.Reject(file, there.error());
+                   }
+                   done();
+                 });
     });
   }
 
@@ -218,34 +195,67 @@ class Syncer {
            (error.code() == Code::kPermissionDenied && source_.orderly() && target_.orderly());
   }
 
-  void OnBoth(FileCopy file, const ObjectInfo& there) {
-    const std::optional<bool> current = IsUpToDate(file, there, options_.checksum);
-    if (options_.no_clobber || current) {
-      return Conclude(std::move(file), options_.no_clobber || current == true);
+  void OnBoth(FileCopy file, ObjectInfo object, ObjectInfo there) {
+    there.key = file.to_key;
+    Counterparts pair{from_.root.get(), std::move(object), to_.root.get(), std::move(there)};
+    std::optional<bool> same =
+        options_.no_clobber ? true : CompareListed(pair, options_.comparison);
+    if (!same.has_value() && options_.comparison != Comparison::kContents &&
+        index_.KnowsEqual(Relative(file), Version::Of(pair.source),
+                          Version::Of(pair.destination))) {
+      same = true;
     }
-    const auto compare = [this, file, there](const CheckQueue::Done& done) {
-      CompareContents(job_, file, there, [this, file, done](const Result<bool>& same) {
-        if (same) {
-          Conclude(file, *same);
-        } else {
-          sender_.Reject(file, same.error());
-        }
-        done();
-      });
-    };
-    sender_.checks().Add(ComparisonBytes(there.size), compare);
+    if (same.has_value() || !CanCompare(pair, options_.comparison))
+      return Conclude(std::move(file), same.value_or(false));
+    const std::uint64_t bytes = ComparisonBytes(pair.source.size);
+    sender_.checks().Add(bytes, [this, file = std::move(file), pair = std::move(pair)](
+                                    const CheckQueue::Done& done) { Compare(file, pair, done); });
+  }
+
+  void Compare(const FileCopy& file, const Counterparts& pair, const CheckQueue::Done& done) {
+    const Version source = Version::Of(pair.source);
+    const Version destination = Version::Of(pair.destination);
+    const bool settled = IsSettled(*pair.from, source) && IsSettled(*pair.to, destination);
+    CompareContents(job_, pair, options_.comparison,
+                    [this, file, source, destination, settled, done](const Result<bool>& same) {
+                      if (same.value_or(false) && settled)
+                        index_.NoteEqual(Relative(file), source, destination);
+                      if (same) {
+                        Conclude(file, *same);
+                      } else {
+                        sender_.Reject(file, same.error());
+                      }
+                      done();
+                    });
   }
 
   void Conclude(FileCopy file, bool leave) {
-    if (!leave) return sender_.Send(std::move(file));
+    if (!leave) return Send(std::move(file));
     ++job_.progress().skipped;
   }
 
-  // With its source's time, a download is not taken for news by a sync the other way, and a change
-  // to the source during the copy is.
-  void Stamp(const FileCopy& file, Copied& copied) const {
-    if (!to_.is_local() || options_.dry_run || file.modified == decltype(file.modified)()) return;
-    if (SetModified(to_.root->id + file.to_key, file.modified)) copied.revision.clear();
+  void Send(FileCopy file) {
+    file.settled = UsesIndex() && file.seen && IsSettled(*from_.root, *file.seen);
+    sender_.Send(std::move(file));
+  }
+
+  void OnCopied(const FileCopy& file, const Copied& copied) {
+    if (!file.settled || !file.seen || options_.dry_run || copied.size == 0) return;
+    const std::optional<Version> written = VersionWritten(file, copied);
+    if (!written) return;
+    if (copied.source) {
+      if (copied.source->revision == file.seen->revision)
+        index_.NoteEqual(Relative(file), *file.seen, *written);
+    } else if (copied.revision == file.seen->revision || !RevisionsRecur(*from_.root)) {
+      index_.NoteEqual(Relative(file), *file.seen, *written);
+    } else {
+      // The store may have copied a later version than was listed.
+      job_.Await(
+          from_.root->store.Head(file.from_key),
+          [this, key = Relative(file), seen = *file.seen, written](const Result<ObjectInfo>& now) {
+            if (now && now->revision == seen.revision) index_.NoteEqual(key, seen, *written);
+          });
+    }
   }
 
   // Gives those that the source itself says it lacks.
@@ -274,7 +284,7 @@ class Syncer {
       // Code::kInvalidArgument is about a key that the source cannot hold.
       if (!found && (found.error().code() == Code::kNotFound ||
                      found.error().code() == Code::kInvalidArgument)) {
-        confirmed.Add({.key = key});
+        confirmed.Add({&to_, key});
       } else if (!found) {
         job_.Fail(found.error(), to_.Url(key));
       }
@@ -283,6 +293,7 @@ class Syncer {
   }
 
   Job& job_;
+  const Transfer& transfer_;
   const Location& from_;
   const Location& to_;
   const Options& options_;
@@ -290,6 +301,7 @@ class Syncer {
   Side source_;
   Side target_;
   Sender sender_;
+  SyncIndex index_;
   ClashFinder clashes_;
   LinkFollower source_links_;
   LinkFollower target_links_;
@@ -311,18 +323,15 @@ Status CheckSync(const CopyPlan& plan, const Location& from, const Location& to,
 }  // namespace
 
 void Sync(Job& job, const Location& source, const Location& destination, const Options& options) {
-  // Syncing a folder with itself changes nothing, and a true mirror can look just like an alias.
-  const Result<Location> to = source.prefix() == destination.prefix()
-                                  ? destination
-                                  : ResolveAlias(job, source, destination);
-  if (!to) return job.Refuse(to.error(), destination.text, source.text);
-  const std::vector<Location> sources = {source};
-  const std::optional<CopyPlan> plan = PlanCopy(job, sources, *to, /*recursive=*/true, "sync");
+  std::vector<Transfer> transfers = {{source, destination}};
+  Options deep = options;
+  deep.recursive = true;
+  const std::optional<CopyPlan> plan = PlanCopy(job, transfers, deep, Verb::kSync);
   if (!plan) return;
-  if (const Status fit = CheckSync(*plan, source, *to, options); !fit) {
-    return job.Refuse(fit.error(), to->text, source.text);
+  if (const Status fit = CheckSync(*plan, transfers[0].from, transfers[0].to, options); !fit) {
+    return job.Refuse(fit.error(), destination.text, source.text);
   }
-  Syncer(job, *plan, *to, options).Run();
+  Syncer(job, *plan, options).Run();
 }
 
 }  // namespace tidegate::transfer

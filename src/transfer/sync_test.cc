@@ -56,14 +56,16 @@ TEST_F(SyncTest, ASecondRunInEitherDirectionCopiesNothing) {
   }
 }
 
-TEST_F(SyncTest, OtherContentOfTheSameSizeIsCopiedWhenNewerOrByChecksum) {
+TEST_F(SyncTest, OtherContentOfTheSameSizeIsCopiedUnlessOnlyTimesOrSizesAreCompared) {
   WriteFiles("in", {{"newer", "old"}, {"older", "old"}, {"longer", "old"}});
   Run(Sync, "in", "s3://bucket");
   WriteFiles("in", {{"newer", "new"}, {"older", "new"}, {"longer", "long"}});
   SetModified(disk_ / "in/newer", an_hour_ago_ + std::chrono::hours(2));
-  Run(Sync, "in", "s3://bucket");
+  Run(Sync, "in", "s3://bucket", {.comparison = Comparison::kSizes});
+  EXPECT_EQ(Stored(""), (Objects{{"newer", "old"}, {"older", "old"}, {"longer", "long"}}));
+  Run(Sync, "in", "s3://bucket", {.comparison = Comparison::kTimes});
   EXPECT_EQ(Stored(""), (Objects{{"newer", "new"}, {"older", "old"}, {"longer", "long"}}));
-  EXPECT_EQ(Run(Sync, "in", "s3://bucket", {.checksum = true}).done, 1U);
+  EXPECT_EQ(Run(Sync, "in", "s3://bucket").done, 1U);
   EXPECT_EQ(Stored(""), Files("in"));
 }
 
@@ -76,11 +78,11 @@ TEST_F(SyncTest, AChecksumSeesTheLastByteOnEveryKindOfStore) {
     Serve(dialect);
     WriteFiles("in", {{"large.bin", large}, {"small", "1"}});
     Run(Sync, "in", url);
-    EXPECT_EQ(Run(Sync, "in", url, {.checksum = true}).skipped, 2U) << url;
-    EXPECT_EQ(Requests(Op::kGet) > 0, dialect == "gcs") << url;
+    EXPECT_EQ(Run(Sync, "in", url, {.comparison = Comparison::kContents}).skipped, 2U) << url;
+    EXPECT_EQ(Requests(Op::kGet), 0) << url;
     ++large.back();
     WriteFiles("in", {{"large.bin", large}, {"small", "2"}});
-    EXPECT_EQ(Run(Sync, "in", url, {.checksum = true}).done, 2U) << url;
+    EXPECT_EQ(Run(Sync, "in", url, {.comparison = Comparison::kContents}).done, 2U) << url;
   }
 }
 
@@ -90,7 +92,7 @@ TEST_F(SyncTest, AnEtagThatIsNoDigestCausesNoCopy) {
   WithModel([](sim::Model& model) {
     model.bucket("bucket").objects["a"].etag = '"' + std::string(32, 'f') + '"';
   });
-  EXPECT_EQ(Run(Sync, "in", "s3://bucket", {.checksum = true}).skipped, 1U);
+  EXPECT_EQ(Run(Sync, "in", "s3://bucket", {.comparison = Comparison::kContents}).skipped, 1U);
 }
 
 TEST_F(SyncTest, TheHubHasNoTimesSoContentsDecide) {
@@ -208,7 +210,8 @@ TEST_F(SyncTest, PagesInAnyOrderGiveTheSameResultAndNoNeedlessCopy) {
     ScriptPages("from/", {Names{"z"}});
     script("from/", from, seed % 3 != 0);
     script("to/", to, seed % 3 != 1);
-    Run(Sync, "s3://bucket/from", "s3://bucket/to", deleting_);
+    Run(Sync, "s3://bucket/from", "s3://bucket/to",
+        {.comparison = Comparison::kTimes, .delete_extra = true});
     EXPECT_EQ(errors_, Names{});
     EXPECT_EQ(Stored("to/"), from) << seed;
     const auto is_new = [&to](const auto& entry) { return !to.contains(entry.first); };
@@ -313,18 +316,20 @@ TEST_F(SyncTest, AKeyThatIsNoLocalPathIsRefusedByName) {
 TEST(ObjectSpoolTest, GivesBackInOrderWhatDidNotFitInMemory) {
   ObjectSpool spool(3);
   const auto object = [](std::size_t n) {
-    return ObjectInfo{std::string(n, '\0') + "\n", n,
-                      std::chrono::system_clock::from_time_t(static_cast<std::time_t>(n)),
-                      std::string(n % 3, 'r')};
+    return Doomed{nullptr,
+                  std::string(n, '\0') + "\n",
+                  {n, std::chrono::system_clock::from_time_t(static_cast<std::time_t>(n)),
+                   std::string(n % 3, 'r')}};
   };
   for (std::size_t n = 0; n < 10; ++n) spool.Add(object(n));
   std::size_t n = 0;
   while (spool.size() > 0) {
-    const std::vector<ObjectInfo> taken = spool.Take(4).value();
-    for (const ObjectInfo& got : taken) {
-      const ObjectInfo sent = object(n++);
-      EXPECT_EQ(std::tie(got.key, got.size, got.modified, got.revision),
-                std::tie(sent.key, sent.size, sent.modified, sent.revision));
+    const std::vector<Doomed> taken = spool.Take(4).value();
+    for (const Doomed& got : taken) {
+      const Doomed sent = object(n++);
+      EXPECT_EQ(
+          std::tie(got.key, got.version.size, got.version.modified, got.version.revision),
+          std::tie(sent.key, sent.version.size, sent.version.modified, sent.version.revision));
     }
   }
   EXPECT_EQ(n, 10U);

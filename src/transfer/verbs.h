@@ -6,8 +6,8 @@
 #include "transfer/location.h"
 #include "transfer/options.h"
 
-// The command's verbs; docs/command.md gives their rules. Each runs its job to the end, on the
-// calling thread, and reports every result and failure to it.
+// The verbs of the command and of fsspec; docs/command.md gives their rules. Each runs its job to
+// the end, on the calling thread, and reports every result and failure to it.
 
 namespace tidegate::transfer {
 
@@ -15,7 +15,11 @@ namespace tidegate::transfer {
 void Copy(Job& job, const std::vector<Location>& sources, const Location& destination,
           const Options& options);
 
+void CopyEach(Job& job, std::vector<Transfer> transfers, const Options& options);
+
 // These take no stream.
+void MoveEach(Job& job, std::vector<Transfer> transfers, const Options& options);
+void RemoveEach(Job& job, const std::vector<Location>& locations, const Options& options);
 void Move(Job& job, const Location& source, const Location& destination, const Options& options);
 void Sync(Job& job, const Location& source, const Location& destination, const Options& options);
 void Remove(Job& job, const Location& location, const Options& options);

@@ -71,7 +71,7 @@ def test_sync_with_pages_out_of_order(tidegate, store, start_server, tmp_path, p
 
     copied, removed = ("be", "g") if sides[1] == "d" else ("g", "be")
     expected = [("copy", key) for key in copied] + [("remove", key) for key in removed]
-    assert sync(tidegate, "--delete", *sides) == expected
+    assert sync(tidegate, "--delete", "--update", *sides) == expected
     assert read_tree(tmp_path / "d") == store.contents()
 
 

@@ -42,8 +42,8 @@ def test_a_folder_is_mirrored_through_minio(tidegate, bucket, tmp_path):
 
     write_old_tree(tmp_path / "in", {"a.html": b"2"})
     (tmp_path / "in/empty").unlink()
-    assert sync("in", url) == []
-    assert sync("--checksum", "--delete", "in", url) == [
+    assert sync("--update", "in", url) == sync("--size-only", "in", url) == []
+    assert sync("--delete", "in", url) == [
         ("copy", f"{url}/a.html"),
         ("remove", f"{url}/empty"),
     ]

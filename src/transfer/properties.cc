@@ -1,0 +1,171 @@
+#include "transfer/properties.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "transfer/content_type.h"
+
+namespace tidegate::transfer {
+namespace {
+
+// Whether a type says more than a store's default or the key's extension does.
+bool IsTelling(const std::string& content_type, const std::string& key) {
+  const std::string type = internal::Lower(content_type);
+  return !type.empty() && !type.ends_with("/octet-stream") && type != ContentTypeOf(key);
+}
+
+}  // namespace
+
+void Properties::Gather(const ObjectInfo& source, const Then<void>& then) {
+  const Root& to = *file_.to->root;
+  options_ = {.condition = file_.condition};
+  lost_.clear();
+  if (file_.from->root) source_ = Version::Of(source);
+  TakeMetadata(source);
+  if (to.local) TakeLocal(source);
+  for (const auto& header : source.content_headers) {
+    if (std::ranges::count(to.traits.content_headers, header.first) > 0) {
+      options_.content_headers.insert(header);
+    } else {
+      lost_.push_back(header.first + " header");
+    }
+  }
+  if (file_.verb == Verb::kMove && !source.storage_class.empty()) {
+    // One provider's classes mean nothing to another.
+    if (Offers(kClass,
+               to.traits.takes_storage_class && to.provider() == file_.from->root->provider())) {
+      options_.storage_class = source.storage_class;
+    } else {
+      lost_.push_back("storage class " + source.storage_class);
+    }
+  }
+  TakeOverrides();
+  if (!source.has_tags || !options_.tags.empty()) return then({});
+  if (!Offers(kTags, to.traits.takes_tags)) {
+    lost_.emplace_back("tags");
+    return then({});
+  }
+  job_.Await(file_.from->root->store.GetTags(file_.from_key),
+             [self = shared_from_this(), then](Result<Tags> tags) {
+               if (!tags && tags.error().code() != Code::kPermissionDenied)
+                 return then(tags.error());
+               if (!tags) self->lost_.emplace_back("tags, which may not be read");
+               self->options_.tags = tags.value_or({});
+               then({});
+             });
+}
+
+void Properties::TakeMetadata(const ObjectInfo& source) {
+  const auto holds = [this](const Location& side) {
+    return side.root && side.root->traits.takes_metadata &&
+           (!side.is_local() || file_.options->local_metadata);
+  };
+  const bool given = holds(*file_.from);
+  if (!holds(*file_.to)) {
+    if (given && IsTelling(source.content_type, file_.from_key)) lost_.emplace_back("content type");
+    if (given && !source.metadata.empty()) lost_.emplace_back("metadata");
+    return;
+  }
+  if (given) {
+    options_.content_type = source.content_type;
+    options_.metadata = source.metadata;
+  }
+  if (file_.to->is_local()) return;
+  if (options_.content_type.empty()) options_.content_type = ContentTypeOf(file_.to_key);
+  if (options_.content_type.empty()) options_.content_type = ContentTypeOf(file_.from_key);
+}
+
+void Properties::TakeLocal(const ObjectInfo& source) {
+  FileMode mode;
+  const bool moves_a_file = source.file && file_.verb == Verb::kMove;
+  if (source.file) mode = {source.file->permissions, moves_a_file};
+  // With its source's time, a download is not taken for news by a sync --update the other way. A
+  // listing's time is finer than a reply's.
+  if (moves_a_file || file_.verb == Verb::kSync) {
+    const Version seen = file_.seen.value_or(Version());
+    mode.modified = seen.revision == source.revision ? seen.modified : source.modified;
+    if (mode.modified == decltype(source.modified)())
+      mode.modified = std::chrono::system_clock::now();
+  }
+  options_.file_mode = mode;
+}
+
+void Properties::TakeOverrides() {
+  if (!file_.options->write) return;
+  const WriterOptions& write = *file_.options->write;
+  if (write.condition.kind() != Condition::Kind::kNone) options_.condition = write.condition;
+  if (!write.content_type.empty()) options_.content_type = write.content_type;
+  if (!write.metadata.empty()) options_.metadata = write.metadata;
+  if (!write.content_headers.empty()) options_.content_headers = write.content_headers;
+  if (!write.storage_class.empty()) options_.storage_class = write.storage_class;
+  options_.tags = write.tags;
+}
+
+bool Properties::Offers(Optional property, bool possible) {
+  if (!possible || (left_out_ & property) != 0) return false;
+  offered_ |= property;
+  return true;
+}
+
+PutOptions Properties::put_options() const {
+  return {options_.condition,     options_.content_type,    options_.metadata,
+          options_.timeout,       options_.content_headers, options_.tags,
+          options_.storage_class, options_.file_mode};
+}
+
+bool Properties::Relax(const Error& error) {
+  // Tags need a right of their own.
+  if (error.code() != Code::kUnsupported && error.code() != Code::kPermissionDenied) return false;
+  while (++left_out_ <= offered_) {
+    if ((left_out_ & ~offered_) == 0) return true;
+  }
+  return false;
+}
+
+void Properties::Conclude(Copied copied, const Then<Copied>& then) {
+  copied.source = source_;
+  copied.lost = lost_;
+  if (options_.file_mode) copied.dated = options_.file_mode->modified;
+  const bool given = !options_.content_headers.empty() || !options_.tags.empty() ||
+                     !options_.storage_class.empty() ||
+                     (file_.verb == Verb::kMove && !options_.metadata.empty());
+  if (!given || file_.from->is_local() || file_.to->is_local()) return then(std::move(copied));
+  const Store& store = file_.to->root->store;
+  // Those who may write but not read have to take the store's word.
+  const auto failed = [copied, then](const Error& error) {
+    then(error.code() == Code::kPermissionDenied ? Result<Copied>(copied) : error);
+  };
+  job_.Await(store.Head(file_.to_key), [self = shared_from_this(), &store, copied, then,
+                                        failed](const Result<ObjectInfo>& copy) {
+    if (!copy) return failed(copy.error());
+    Copied checked = copied;
+    self->NoteMissing(*copy, checked.lost);
+    if (self->options_.tags.empty() || copy->has_tags) return then(std::move(checked));
+    // Not every store that keeps tags counts them in its replies.
+    self->job_.Await(store.GetTags(self->file_.to_key),
+                     [self, checked, then](const Result<Tags>& tags) {
+                       Copied last = checked;
+                       const bool denied = !tags && tags.error().code() == Code::kPermissionDenied;
+                       if (!denied && tags.value_or({}) != self->options_.tags)
+                         last.lost.emplace_back("tags");
+                       then(std::move(last));
+                     });
+  });
+}
+
+void Properties::NoteMissing(const ObjectInfo& copy, std::vector<std::string>& lost) const {
+  for (const auto& header : options_.content_headers) {
+    if (!copy.content_headers.contains(header.first)) lost.push_back(header.first + " header");
+  }
+  const auto is_kept = [&copy](const auto& entry) {
+    return entry.second.empty() || copy.metadata.contains(entry.first);
+  };
+  if (!std::ranges::all_of(options_.metadata, is_kept)) lost.emplace_back("metadata");
+  if (!options_.storage_class.empty() &&
+      !internal::EqualsIgnoreCase(copy.storage_class, options_.storage_class)) {
+    lost.push_back("storage class " + options_.storage_class);
+  }
+}
+
+}  // namespace tidegate::transfer

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "transfer/file_copy.h"
+
+namespace tidegate::transfer {
+
+// What goes along with the bytes of one copy: the content type, content headers, metadata, tags,
+// storage class and a local file's permissions. It notes what the destination cannot hold.
+class Properties : public std::enable_shared_from_this<Properties> {
+ public:
+  // Both outlive it.
+  Properties(Job& job, const FileCopy& file) : job_(job), file_(file) {}
+
+  // Works out options() from the source as it was read, and asks for its tags if it has any.
+  // `then` may run at once.
+  void Gather(const ObjectInfo& source, const Then<void>& then);
+  const WriterOptions& options() const { return options_; }
+  PutOptions put_options() const;
+
+  // After a failed write: whether to try again, as the store may only have refused the tags or the
+  // class. The next Gather then leaves one or both out.
+  bool Relax(const Error& error);
+
+  // Completes the account of a write. An unknown store may drop in silence what it is given, so
+  // where that matters, this looks at the copy. `then` may run at once.
+  void Conclude(Copied copied, const Then<Copied>& then);
+
+ private:
+  enum Optional : unsigned { kTags = 1, kClass = 2 };
+
+  void TakeMetadata(const ObjectInfo& source);
+  void TakeLocal(const ObjectInfo& source);
+  void TakeOverrides();
+  bool Offers(Optional property, bool possible);
+  void NoteMissing(const ObjectInfo& copy, std::vector<std::string>& lost) const;
+
+  Job& job_;
+  const FileCopy& file_;
+  WriterOptions options_;
+  std::optional<Version> source_;
+  std::vector<std::string> lost_;
+  unsigned offered_ = 0;   // Of Optional: those that a write has given.
+  unsigned left_out_ = 0;  // Of Optional.
+};
+
+}  // namespace tidegate::transfer
