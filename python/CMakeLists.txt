@@ -10,7 +10,7 @@ find_package(nanobind CONFIG REQUIRED)
 tidegate_sources(binding sources tests)
 nanobind_add_module(tidegate_python NB_SUPPRESS_WARNINGS NOSTRIP ${sources})
 tidegate_configure(tidegate_python)
-target_link_libraries(tidegate_python PRIVATE tidegate)
+target_link_libraries(tidegate_python PRIVATE tidegate_transfer)
 # Its sources are not ours to lint.
 set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 # The library's symbols stay private to the module.

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "python/binding/calls.h"
 #include "python/binding/lifetime.h"
 #include "python/binding/mailbox.h"
 #include "python/binding/values.h"
@@ -19,21 +20,7 @@ namespace {
 using Text = std::string;
 using OptionalText = std::optional<std::string>;
 using Span = std::pair<std::int64_t, std::optional<std::uint64_t>>;
-// A kind, and a revision.
-using ConditionFields = std::pair<Condition::Kind, Text>;
-// Content type, metadata, content headers, tags and storage class.
-using Properties = std::tuple<Text, Metadata, ContentHeaders, Tags, Text>;
 using Verdict = std::promise<OptionalText>;
-
-// A Future of any type.
-class AnyFuture {
- public:
-  virtual ~AnyFuture() = default;
-  virtual bool WaitFor(std::chrono::nanoseconds limit) const = 0;
-  virtual void Notify(Address address) const = 0;
-  virtual void Cancel() const = 0;
-  virtual nb::object Outcome() const = 0;
-};
 
 template <class T>
 class FutureOf final : public AnyFuture {
@@ -60,28 +47,6 @@ Held<AnyFuture> Started(Future<T> future) {
 Range ToRange(const Span& span) {
   const auto offset = static_cast<std::uint64_t>(span.first);
   return {span.first < 0 ? -offset : offset, span.second, span.first < 0};
-}
-
-Condition ToCondition(const ConditionFields& fields) {
-  switch (fields.first) {
-    case Condition::Kind::kAbsent:
-      return Condition::Absent();
-    case Condition::Kind::kUnchanged:
-      return Condition::Unchanged(fields.second);
-    case Condition::Kind::kChanged:
-      return Condition::Changed(fields.second);
-    default:
-      return {};
-  }
-}
-
-// Gives PutOptions or WriterOptions.
-template <class Options>
-Options ToWriteOptions(const ConditionFields& when, Properties properties, Seconds timeout) {
-  Options options{.condition = ToCondition(when), .timeout = ToTimeout(timeout)};
-  std::tie(options.content_type, options.metadata, options.content_headers, options.tags,
-           options.storage_class) = std::move(properties);
-  return options;
 }
 
 void BindWaiting(nb::module_& module) {
@@ -357,4 +322,5 @@ NB_MODULE(_native, module) {  // NOLINT
   python::BindCommitLog(module);
   python::BindGate(module);
   python::BindClient(module);
+  python::BindJobs(module);
 }

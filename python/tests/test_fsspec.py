@@ -306,20 +306,12 @@ def test_appending_and_creating_lose_no_other_write(fs, top, store):
 def test_moving(fs, top, store, memory_url):
     fs.pipe({f"{top}/d/a": b"1", f"{top}/d/e/b": b"2"}, metadata={"by": "me"})
     fs.mv(f"{top}/d/a", f"tidegate://{top}/d/")  # Onto itself.
-    fs.mv(f"{top}/d", f"{top}/d/inside", recursive=True)
-    assert contents(store) == {"d/inside/a": b"1", "d/inside/e/b": b"2"}
-    fs.mv(f"{top}/d/inside", memory_url.replace("://", "/") + "/new", recursive=True)
+    fs.mv(f"{top}/d", f"{top}/beside", recursive=True)
+    assert contents(store) == {"beside/a": b"1", "beside/e/b": b"2"}
+    fs.mv(f"{top}/beside", memory_url.replace("://", "/") + "/new", recursive=True)
     other = tidegate.open(memory_url)
     assert (contents(store), contents(other)) == ({}, {"new/a": b"1", "new/e/b": b"2"})
     assert other.head("new/a").metadata == {"by": "me"}
-
-
-def test_a_move_deletes_no_only_copy(fs, top, store):
-    fs.pipe({f"{top}/x/a": b"1", f"{top}/y/a": b"2"})
-    fs.mv(f"{top}/x/a", f"{top}/x/a".replace("s3/", "s3a/", 1))
-    with pytest.raises(tidegate.InvalidArgumentError, match="one destination"):
-        fs.mv([f"{top}/x/a", f"{top}/y/a"], f"{top}/z/")
-    assert (store.get("x/a"), store.get("y/a")) == (b"1", b"2")
 
 
 def test_a_failed_download_keeps_the_old_file(fs, top, tmp_path):

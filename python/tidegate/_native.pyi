@@ -162,3 +162,34 @@ class Report:
 class Gate:
     # The letters to `attempts` are (number, timeout, Report).
     def start(self, attempts: Address, timeout: _Seconds, /) -> Call[None]: ...
+
+class Verb(enum.Enum):
+    copy = 0
+    move = 1
+    remove = 2
+
+# The bucket, or None for the disk; its path in fsspec; the key that the user gave; a name inside
+# that key which a listing or a pattern gave; the size, if it is known to be a file.
+Endpoint: TypeAlias = tuple[Store | None, str, str, str | None, int | None]
+
+class Job:
+    # The switches are those of src/transfer/options.h.
+    def __init__(
+        self, verb: Verb, recursive: bool, passes_over_folders: bool, passes_over_missing: bool, /
+    ) -> None: ...
+    # Local files then have these settings, and keep a content type and metadata.
+    def open_disk_as_store(self, settings: dict[str, str], /) -> None: ...
+    def write_with(self, when: Condition, properties: Properties, /) -> None: ...
+    def report_progress(self) -> None: ...
+    # Its letters are ("warning", text), and after `report_progress` also
+    # ("progress", files found, bytes found, bytes done) and
+    # ("copied", source, destination, size, files found). Its error is the first failure.
+    def start(
+        self,
+        client: Client,
+        sources: list[Endpoint],
+        destinations: list[Endpoint],
+        environment: dict[str, str],
+        address: Address,
+        /,
+    ) -> Call[None]: ...

@@ -313,8 +313,3 @@ class Store:
 
     credential_source = blocking(_credential_source)
     credential_source_async = awaitable(_credential_source)
-
-
-def open_checked(store: Store, key: str) -> Steps[Reader]:
-    """A reader to be read in order. Its last bytes come only if the store's checksum has held."""
-    return store._open_reader(key)

@@ -74,7 +74,7 @@ class BrowsingFileSystem(AsyncFileSystem):  # type: ignore[misc]
         prefix: str = "",
         **kwargs: Any,
     ) -> dict[str, Entry] | list[str]:
-        _check_depth(maxdepth)
+        check_depth(maxdepth)
         async with asyncio.timeout(timeout_of("find", kwargs)):
             found = await self._entries(path, maxdepth, prefix)
         return _selected(found, withdirs, detail)
@@ -88,7 +88,7 @@ class BrowsingFileSystem(AsyncFileSystem):  # type: ignore[misc]
         detail: bool = False,
         **kwargs: Any,
     ) -> dict[str, Entry] | list[str]:
-        _check_depth(maxdepth)
+        check_depth(maxdepth)
         slash = "/" if os.fspath(path).endswith("/") else ""
         async with asyncio.timeout(timeout_of("glob", kwargs)):
             root, pattern = await patterns.split(self, self._strip_protocol(path))
@@ -113,7 +113,7 @@ class BrowsingFileSystem(AsyncFileSystem):  # type: ignore[misc]
         **kwargs: Any,
     ) -> AsyncIterator[Any]:
         """fsspec's own forgets `on_error` below the first level, and before 2026 `topdown`."""
-        _check_depth(maxdepth)
+        check_depth(maxdepth)
         timeout = timeout_of("walk", kwargs)
         if not callable(on_error):
             check_choice("on_error", on_error or "raise", "omit", "raise")
@@ -164,7 +164,7 @@ class BrowsingFileSystem(AsyncFileSystem):  # type: ignore[misc]
         assume_literal: bool = False,
         **kwargs: Any,
     ) -> list[str]:
-        _check_depth(maxdepth)
+        check_depth(maxdepth)
         found: set[str] = set()
         async with asyncio.timeout(timeout_of("expand_path", kwargs)):
             for one in [path] if isinstance(path, str | os.PathLike) else path:
@@ -183,9 +183,6 @@ class BrowsingFileSystem(AsyncFileSystem):  # type: ignore[misc]
             found |= await self._entries(one, None) or {one: {"type": "file"}}
         return sorted(name for name in found if found[name]["type"] == "file")
 
-    async def _is_literal(self, path: str) -> bool:
-        return await patterns.exists_as_written(self, path)
-
 
 def _selected(
     found: dict[str, Entry], withdirs: bool, detail: bool
@@ -194,6 +191,6 @@ def _selected(
     return {name: found[name] for name in names} if detail else names
 
 
-def _check_depth(maxdepth: int | None) -> None:
+def check_depth(maxdepth: int | None) -> None:
     if maxdepth is not None and maxdepth < 1:
         raise InvalidArgumentError("maxdepth must be at least 1")

@@ -5,14 +5,11 @@ from __future__ import annotations
 import asyncio
 import functools
 import os
-import posixpath
 from collections.abc import Iterable, Mapping
-from glob import has_magic
 from typing import Any, TypeAlias
 
 import fsspec
 from fsspec.asyn import get_loop
-from fsspec.callbacks import DEFAULT_CALLBACK, Callback
 from fsspec.compression import compr
 from fsspec.core import get_compression
 
@@ -22,9 +19,7 @@ from tidegate._errors import (
     InvalidArgumentError,
     UnsupportedError,
 )
-from tidegate._fsspec import folders, transfers
-from tidegate._fsspec.blocking import add_blocking_methods, end_with_the_call, run_on
-from tidegate._fsspec.browsing import BrowsingFileSystem
+from tidegate._fsspec.blocking import add_blocking_methods, end_with_the_call
 from tidegate._fsspec.files import (
     AsyncReadFile,
     AsyncWriteFile,
@@ -43,12 +38,13 @@ from tidegate._fsspec.options import (
     write_options,
 )
 from tidegate._fsspec.paths import REMOTE_SCHEMES, Place, split
+from tidegate._fsspec.transfers import TransferringFileSystem
 from tidegate._objects import check_same_revision
 
 Paths: TypeAlias = str | list[str]
 
 
-class TidegateFileSystem(BrowsingFileSystem):
+class TidegateFileSystem(TransferringFileSystem):
     """Every store under one root, as "s3/bucket/key". The keywords are Tidegate's settings.
 
     The subclass for one scheme, from `register`, has paths such as "bucket/key".
@@ -85,13 +81,6 @@ class TidegateFileSystem(BrowsingFileSystem):
         if url not in self._stores:
             self._stores[url] = _store.open(url, self._settings)
         return Place(self._stores[url], path.removesuffix(f"/{key}") if key else path, key)
-
-    @functools.cached_property
-    def _disk(self) -> _store.Store:
-        return _store.open("file:///")
-
-    def _on_disk(self, path: str) -> Place:
-        return Place(self._disk, "", os.path.realpath(path)[1:])
 
     # Reading.
 
@@ -156,27 +145,6 @@ class TidegateFileSystem(BrowsingFileSystem):
                 raise piece
         return got
 
-    async def _get(self, rpath: Paths, lpath: Paths, *args: Any, **kwargs: Any) -> Any:
-        if isinstance(rpath, str) and await self._is_file_like_a_pattern(rpath):
-            target = lpath[0] if isinstance(lpath, list) else os.fspath(lpath)
-            lpath = [os.path.abspath(_into(target, os.path.isdir(target), rpath))]
-            rpath = [rpath]
-        return await super()._get(rpath, lpath, *args, **kwargs)
-
-    async def _is_file_like_a_pattern(self, path: str) -> bool:
-        """fsspec would take the destination of such a file for a folder."""
-        return has_magic(path) and await self._is_literal(path) and await self._isfile(path)
-
-    async def _get_file(
-        self, rpath: str, lpath: str, callback: Callback = DEFAULT_CALLBACK, **_: Any
-    ) -> None:
-        end_with_the_call()
-        source = self._place(rpath)
-        if not await transfers.unless_folder(
-            source, transfers.stream, self._on_disk(lpath), callback
-        ):
-            os.makedirs(lpath, exist_ok=True)
-
     # Writing.
 
     async def _pipe_file(
@@ -226,99 +194,6 @@ class TidegateFileSystem(BrowsingFileSystem):
 
     def mkdirs(self, path: str, exist_ok: bool = True) -> None:
         self.makedirs(path, exist_ok)
-
-    async def _put_file(
-        self,
-        lpath: str,
-        rpath: str,
-        mode: str = "overwrite",
-        callback: Callback = DEFAULT_CALLBACK,
-        content_type: str = "",
-        metadata: Mapping[str, str] | None = None,
-        **_: Any,
-    ) -> None:
-        end_with_the_call()
-        if not os.path.isdir(lpath):
-            await transfers.stream(
-                self._on_disk(lpath),
-                self._place(rpath),
-                callback,
-                if_absent=_creates(mode),
-                content_type=content_type,
-                metadata=metadata,
-            )
-
-    async def _copy(
-        self,
-        path1: Paths,
-        path2: Paths,
-        recursive: bool = False,
-        on_error: str = "raise",
-        *args: Any,
-        **kwargs: Any,
-    ) -> None:
-        """By fsspec's default, a recursive copy would pass over a missing bucket."""
-        if isinstance(path1, str) and await self._is_file_like_a_pattern(path1):
-            target = path2[0] if isinstance(path2, list) else path2
-            path2 = [_into(target, await self._isdir(target), path1)]
-            path1 = [path1]
-        await super()._copy(path1, path2, recursive, on_error, *args, **kwargs)
-
-    async def _cp_file(
-        self, path1: str, path2: str, _copied: list[tuple[Place, Place]] | None = None, **_: Any
-    ) -> None:
-        end_with_the_call()
-        source, target = self._place(path1), self._place(path2)
-        if await transfers.unless_folder(source, transfers.copy, target) and _copied is not None:
-            _copied.append((source, target))
-
-    async def _mv(
-        self, path1: Paths, path2: Paths, recursive: bool = False, maxdepth: int | None = None
-    ) -> None:
-        """Deletes what it has copied and no more, once all is copied."""
-        if path1 == path2:
-            return
-        copied: list[tuple[Place, Place]] = []
-        await self._copy(path1, path2, recursive, "raise", maxdepth, _copied=copied)
-        written = {(target.store.url, target.key) for _, target in copied}
-        if len(written) < len(copied):
-            raise InvalidArgumentError("mv: two files have one destination, so none is deleted")
-        await transfers.delete(old for old, _ in copied if (old.store.url, old.key) not in written)
-
-    def mv(
-        self,
-        path1: Paths,
-        path2: Paths,
-        recursive: bool = False,
-        maxdepth: int | None = None,
-        **_: Any,
-    ) -> None:
-        run_on(self.loop, self._mv(path1, path2, recursive, maxdepth))
-
-    async def _mv_file(self, path1: str, path2: str) -> None:
-        await self._mv([path1], [path2])
-
-    async def _rm_file(self, path: str, **_: Any) -> None:
-        store, _root, key = self._place(path)
-        await store.delete_async(key)
-
-    async def _rm(
-        self, path: Paths, recursive: bool = False, maxdepth: int | None = None, **_: Any
-    ) -> None:
-        if path == []:
-            return
-        if not recursive or maxdepth is not None:
-            await transfers.delete(
-                map(self._place, await self._expand_path(path, recursive, maxdepth))
-            )
-            return
-        for place in map(self._place, await self._expand_path(path)):
-            # Straight from the listing, which also has the keys that mark folders.
-            keys = [info.key async for info in place.store.list_async(place.folder)]
-            if not keys or await self._isfile(place.path_of(place.key)):
-                await folders.describe(place)  # Raises if nothing is there.
-                keys.append(place.key)
-            await transfers.delete(place._replace(key=key) for key in keys)
 
     # Files.
 
@@ -385,18 +260,6 @@ def _writer_options(mode: str, given: dict[str, Any]) -> dict[str, Any]:
         if mode != "ab" and given.get("size")
         else options
     )
-
-
-def _creates(mode: str) -> bool:
-    if mode not in ("create", "overwrite"):
-        raise InvalidArgumentError(f"mode must be 'create' or 'overwrite', not {mode!r}")
-    return mode == "create"
-
-
-def _into(target: str, is_folder: bool, source: str) -> str:
-    if is_folder or target.endswith("/"):
-        return posixpath.join(target, posixpath.basename(source))
-    return target
 
 
 @functools.cache

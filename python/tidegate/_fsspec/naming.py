@@ -1,0 +1,163 @@
+"""fsspec's rules for what a call's paths name, and for what each copy is called."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections.abc import Iterable
+from typing import NamedTuple, TypeAlias
+
+from fsspec.utils import common_prefix
+
+from tidegate._errors import InvalidArgumentError, NotFoundError
+from tidegate._fsspec import patterns
+from tidegate._fsspec.browsing import BrowsingFileSystem
+from tidegate._fsspec.folders import Entry
+
+Path: TypeAlias = str | os.PathLike[str]
+Paths: TypeAlias = Path | Iterable[Path]
+
+
+class Name(NamedTuple):
+    """A path in two parts, since a name that came from a store is trusted less than the user."""
+
+    given: str
+    relative: str | None = None
+    """What a listing or a pattern added, inside `given`."""
+    size: int | None = None
+    """Set if it is known to be a file."""
+
+    @property
+    def path(self) -> str:
+        if self.relative is None:
+            return self.given
+        return f"{self.given.rstrip('/')}/{self.relative}"
+
+
+Pair: TypeAlias = tuple[Name, Name]
+
+
+def is_one(paths: Paths) -> bool:
+    return isinstance(paths, str | os.PathLike)
+
+
+def as_list(paths: Paths) -> list[str]:
+    if isinstance(paths, str | os.PathLike):
+        return [os.fspath(paths)]
+    return [os.fspath(path) for path in paths]
+
+
+async def find(
+    fs: BrowsingFileSystem, path: str, recursive: bool, maxdepth: int | None, *, files: bool = False
+) -> list[Name]:
+    """What one path names. With `files` or a `maxdepth`, a folder gives way to its files."""
+    root, pattern = await patterns.split(fs, fs._strip_protocol(path))
+    opens_folders = recursive and (files or maxdepth is not None)
+    if not pattern and not opens_folders:
+        return [Name(root)]
+    if pattern:
+        found = await patterns.matches(fs, root, pattern, maxdepth)
+    else:
+        found = await fs._entries(root, maxdepth)
+    if not found:
+        raise NotFoundError(f"nothing is at {path}")
+    if recursive and not opens_folders:
+        return [_inside(root, match) for match in _outermost(found)]
+    if pattern and recursive and maxdepth != 1:
+        for folder in [match for match, entry in found.items() if not _is_file(entry)]:
+            found |= await fs._entries(folder, None if maxdepth is None else maxdepth - 1)
+    return [
+        _inside(root, match, entry["size"])
+        for match, entry in sorted(found.items())
+        if _is_file(entry)
+    ]
+
+
+async def pair_up(
+    source_fs: BrowsingFileSystem,
+    sources: Paths,
+    target_fs: BrowsingFileSystem,
+    targets: Paths,
+    recursive: bool,
+    maxdepth: int | None,
+) -> list[Pair]:
+    """Each source with its destination. A destination is never a pattern."""
+    paths, ends = as_list(sources), as_list(targets)
+    if not is_one(targets):
+        if is_one(sources):
+            names = await find(source_fs, paths[0], recursive, maxdepth, files=len(ends) > 1)
+        elif maxdepth is None:
+            names = [Name(source_fs._strip_protocol(path)) for path in paths]
+        else:
+            raise InvalidArgumentError("two lists name each file themselves, so give no maxdepth")
+        return _in_step(names, [Name(target_fs._strip_protocol(end)) for end in ends])
+    target = target_fs._strip_protocol(ends[0])
+    if not is_one(sources):
+        # As everywhere in fsspec, the files of a list lose their folders.
+        found = [await find(source_fs, path, recursive, maxdepth, files=True) for path in paths]
+        flat = {name.path: name for names in found for name in names}
+        return [(name, Name(target, posixpath.basename(path))) for path, name in flat.items()]
+    names = await find(source_fs, paths[0], recursive, maxdepth)
+    if not names:
+        return []
+    source = source_fs._strip_protocol(paths[0])
+    if names[0].given != source:
+        top = await _top_of_matches(source_fs, names)
+    elif _keeps_its_name(paths[0]) and (ends[0].endswith("/") or await target_fs._isdir(target)):
+        top = posixpath.dirname(source)
+    else:
+        top = source
+    return [(name, Name(target, name.path[len(top) :].removeprefix("/") or None)) for name in names]
+
+
+def has_nested_sources(pairs: list[Pair]) -> bool:
+    """A list from `find(withdirs=True)` names a folder along with all that is to go with it."""
+    sources = {source.path for source, _ in pairs}
+    return any(above in sources for path in sources for above in _folders_above(path))
+
+
+def without_those_in_place(verb: str, pairs: list[Pair]) -> list[Pair]:
+    """In fsspec, a file that is sent to its very own path is there already."""
+    staying = {source.path for source, target in pairs if source.path == target.path}
+    others = [(source, target) for source, target in pairs if source.path != target.path]
+    # The engine guards only the files that it is told of.
+    targets = {target.path for _, target in others}
+    for path in staying:
+        if path in targets or not targets.isdisjoint(_folders_above(path)):
+            raise InvalidArgumentError(f"{verb}: two files have one destination, {path}")
+    return others
+
+
+def _is_file(entry: Entry) -> bool:
+    return bool(entry["type"] == "file")
+
+
+def _inside(root: str, path: str, size: int | None = None) -> Name:
+    return Name(root) if path == root else Name(root, path[len(root.rstrip("/")) + 1 :], size)
+
+
+def _folders_above(path: str) -> Iterable[str]:
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def _outermost(paths: dict[str, Entry]) -> list[str]:
+    return [path for path in paths if not any(above in paths for above in _folders_above(path))]
+
+
+def _in_step(sources: list[Name], targets: list[Name]) -> list[Pair]:
+    if len(sources) != len(targets):
+        raise InvalidArgumentError(f"there are {len(sources)} sources for {len(targets)} targets")
+    return list(zip(sources, targets, strict=True))
+
+
+def _keeps_its_name(source: str) -> bool:
+    """With a slash at its end, a folder stands for what is inside it."""
+    return posixpath.basename(source) not in ("", ".", "..")
+
+
+async def _top_of_matches(fs: BrowsingFileSystem, names: list[Name]) -> str:
+    """The path that the target stands for: all that the matches have in common."""
+    top: str = common_prefix([name.path for name in names])
+    is_file = len(names) == 1 and (names[0].size is not None or await fs._isfile(top))
+    return posixpath.dirname(top) if is_file else top
