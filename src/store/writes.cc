@@ -118,14 +118,17 @@ Task<Result<PutResult>> CopyObject(StoreRef store, std::string from, std::string
   std::optional<Error> refusal;
   if (target.condition.kind() == Condition::Kind::kNone && from != to) {
     TG_AWAIT(auto copied, provider.Copy(source_key, target, cancel));
-    // A 400 may mean that the source is too large, which saves a look at every other source.
+    // A 400 may mean that the source is too large, or that the provider wants it copied in parts.
     if (copied || copied.error().http_status() != 400 || copied.error().maybe_applied()) {
       co_return copied;
     }
     refusal = copied.error();
   }
   TG_AWAIT(auto source, provider.Head(source_key, /*urgent=*/false, cancel));
-  if (refusal && (!source || source->size <= provider.traits().max_copy_size)) co_return *refusal;
+  if (refusal) {
+    const bool asked = refusal->code() == Code::kUnsupported && refusal->provider_code().empty();
+    if (!source || (!asked && source->size <= provider.traits().max_copy_size)) co_return *refusal;
+  }
   TG_CO_CHECK(source);
   // Onto itself, a copy can only change the class.
   if (from == to &&

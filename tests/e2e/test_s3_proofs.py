@@ -77,7 +77,9 @@ def test_a_web_server_is_a_store_unless_it_answers_every_path(
 
 
 @pytest.mark.parametrize("size", [1, 100_000, 6 * MIB])
-@pytest.mark.parametrize("way", ["file", "stream", "copy", "copy if absent"])
+@pytest.mark.parametrize(
+    "way", ["file", "stream", "copy", "copy if absent", "copy of that", "expiring"]
+)
 def test_a_bit_that_flips_on_the_way_down_is_caught(
     tidegate, start_server, bucket, tmp_path, size, way
 ):
@@ -94,6 +96,14 @@ def test_a_bit_that_flips_on_the_way_down_is_caught(
         tidegate.run("cp", "-", url, *IN_PARTS, input=data, text=False)
     elif way == "file":
         tidegate.run("cp", "a", url, *IN_PARTS)
+    elif way == "expiring":
+        expires = {"Expires": "2036-01-01", "ChecksumAlgorithm": "CRC32"}
+        bucket.s3.put_object(Bucket=bucket.name, Key="source", Body=data, **expires)
+        tidegate.run("cp", bucket.url("source"), url)
+    elif way == "copy of that":
+        tidegate.run("cp", "a", bucket.url("source"), *IN_PARTS)
+        tidegate.run("cp", bucket.url("source"), bucket.url("between"), "--no-clobber")
+        tidegate.run("cp", bucket.url("between"), url)
     else:
         tidegate.run("cp", "a", bucket.url("source"), *IN_PARTS)
         tidegate.run("cp", bucket.url("source"), url, *([] if way == "copy" else ["--no-clobber"]))

@@ -273,7 +273,14 @@ class S3Provider : public Provider {
     const auto is_set = [&source](std::string_view name) {
       return source->content_headers.contains(std::string(name));
     };
-    if (std::ranges::none_of(rare, is_set)) co_return Status();
+    const bool has_rare = std::ranges::any_of(rare, is_set);
+    // A HEAD of MinIO's has a checksum only if the metadata carries it. A plain copy would void
+    // that one, and a copy with restated headers would lose any.
+    if (session_.is_minio() && (has_rare || !source->checksum.empty())) {
+      // The code and the status have store/ copy it in parts.
+      co_return Error(Code::kUnsupported, "the object needs a copy in parts", {.http_status = 400});
+    }
+    if (!has_rare) co_return Status();
     to.content_type = std::move(source->content_type);
     to.metadata = std::move(source->metadata);
     to.content_headers = std::move(source->content_headers);

@@ -65,6 +65,7 @@ class S3Session {
   const S3Dialect& dialect() const { return address_.dialect(); }
   const S3Settings& settings() const { return settings_; }
   bool signs() const { return credentials_ != nullptr; }
+  bool is_minio() const { return is_minio_; }
   bool checks_crc() const { return (dialect().checks_crc || is_minio_) && !ignored_crc_; }
   // Whether the store has refused the optional checksum headers of calls with this verb.
   bool refuses_checksum(std::string_view verb) const { return refuses_checksum_.contains(verb); }
