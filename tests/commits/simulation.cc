@@ -249,6 +249,7 @@ class World {
       body[field] = 'x';
       object.data = std::move(body);
       object.crc32c.clear();
+      object.attributes.checksums.clear();
     }
   }
 
