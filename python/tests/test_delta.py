@@ -333,6 +333,20 @@ def test_a_locking_provider_refuses_the_append_and_leaves_no_file(on_model, monk
     assert len(list(tidegate.open(URL, options).list())) == 1
 
 
+def test_a_partition_value_is_as_long_as_the_store_allows(model_store, caplog):
+    options = {"endpoint": model_store.endpoint}
+
+    def append(*values):
+        rows = ids(*range(len(values))).append_column("part", [values])
+        delta.append(URL, rows, partition_by="part", storage_options=options)
+
+    append("a" * 300)
+    with pytest.raises(ValueError, match="allows 1024"):
+        append("b", "a" * 1000)
+    folders = [info.key.split("/")[0] for info in tidegate.open(URL, options).list("part=")]
+    assert (folders, caplog.text) == (["part=" + "a" * 300], "")
+
+
 def test_a_checkpoint_that_fails_does_not_fail_the_append(on_model, caplog):
     options = on_model("op=put,key=checkpoint,status=403")
     log = tidegate.CommitLog(URL, options)

@@ -127,6 +127,9 @@ def discard(store: Store, keys: Sequence[str]) -> None:
     """Deletes files that no commit names. One that stays does no harm, so this does not raise."""
     try:
         if keys:
-            store.delete_many(keys, timeout=_CLEAN_UP_SECONDS)
+            failures = store.delete_many(keys, return_errors=True, timeout=_CLEAN_UP_SECONDS)
+            for failure in failures.values():
+                if not isinstance(failure, InvalidArgumentError):  # No file can have such a key.
+                    raise failure
     except Error as error:
         logging.getLogger("tidegate").warning("unused data files stay in %s: %s", store.url, error)
