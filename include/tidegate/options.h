@@ -34,7 +34,7 @@ struct HeadOptions {
 };
 
 // For a local file that is written. It has its permissions before it has any content.
-struct FileMode {
+struct FileOptions {
   std::uint32_t permissions = 0666;
   // If false, they work as in open(2): the umask applies, and a file that is replaced keeps its
   // own.
@@ -51,7 +51,7 @@ struct PutOptions {
   ContentHeaders content_headers{};
   Tags tags{};
   std::string storage_class{};  // As in ObjectInfo.
-  std::optional<FileMode> file_mode{};
+  std::optional<FileOptions> file_options{};
 };
 
 // As PutOptions.
@@ -64,7 +64,7 @@ struct WriterOptions {
   ContentHeaders content_headers{};
   Tags tags{};
   std::string storage_class{};
-  std::optional<FileMode> file_mode{};
+  std::optional<FileOptions> file_options{};
 };
 
 struct CopyOptions {

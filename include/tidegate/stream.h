@@ -20,7 +20,8 @@ class Reader {
   // Later bytes are fetched ahead. Calls are served in order, and a failed one may be repeated.
   Future<Bytes> Read(CallOptions options = {}) const;
 
-  // Any range of the same revision. It does not move the position.
+  // Any range of the same revision. It does not move the position. Once such ranges have covered
+  // the object, the last fails if they do not match its checksum.
   Future<Bytes> ReadAt(Range range, CallOptions options = {}) const;
 
  private:

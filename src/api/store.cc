@@ -41,7 +41,7 @@ WriteTarget TakeTarget(std::string key, Options& options) {
           std::move(options.content_headers),
           std::move(options.tags),
           std::move(options.storage_class),
-          options.file_mode};
+          options.file_options};
 }
 
 Task<Result<PutResult>> CheckAndPut(StoreRef store, WriteTarget given, Bytes data,

@@ -93,7 +93,7 @@ struct WriteTarget {
   ContentHeaders content_headers{};
   Tags tags{};
   std::string storage_class{};
-  std::optional<FileMode> file_mode{};
+  std::optional<FileOptions> file_options{};
   std::optional<PartSource> copy_of{};  // Set for an upload whose parts are copied.
 };
 

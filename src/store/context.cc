@@ -74,7 +74,7 @@ Status CheckProperties(const WriteTarget& target, const ProviderTraits& traits) 
   const char* lacks = nullptr;
   if (!target.tags.empty() && !traits.takes_tags) lacks = "tags";
   if (!target.storage_class.empty() && !traits.takes_storage_class) lacks = "storage classes";
-  if (target.file_mode && !traits.takes_file_mode) lacks = "file permissions";
+  if (target.file_options && !traits.takes_file_mode) lacks = "file permissions";
   if (lacks != nullptr) return MakeError(Code::kUnsupported, "this store has no {}", lacks);
   if (!IsPrintableAscii(target.content_type) || !IsPrintableAscii(target.storage_class)) {
     return MakeError(Code::kInvalidArgument, "the {} may hold only printable ASCII",

@@ -46,7 +46,7 @@ Task<Result<PutResult>> CopySettled(StoreRef store, ObjectInfo source, WriteTarg
   if (source.has_tags) {
     TG_AWAIT_ASSIGN(target.tags, store->provider->GetTags(source.key, cancel));
   }
-  if (source.file) target.file_mode = FileMode{source.file->permissions};
+  if (source.file) target.file_options = FileOptions{source.file->permissions};
   target.content_headers = source.content_headers;
   target.content_type = source.content_type;
   target.metadata = source.metadata;

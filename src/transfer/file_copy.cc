@@ -30,6 +30,33 @@ void PutWhole(Job& job, const FileCopy& file, const Carried& properties, const G
       });
 }
 
+// One revision has one size, unless the server has unpacked what is stored as gzip.
+Status CheckSize(const FileCopy& file, const ObjectInfo& read) {
+  const bool same_revision =
+      file.seen && !read.file && !read.revision.empty() && file.seen->revision == read.revision;
+  if (!same_revision || file.seen->size == read.size) return {};
+  return MakeError(Code::kFailed, "{} came with {} bytes, but the store lists it with {}",
+                   file.source_url(), read.size, file.seen->size);
+}
+
+// A server that unpacks an object cannot serve a range of it, which makes the client accept gzip.
+void GetAndPut(Job& job, const FileCopy& file, bool ranged, Then<Copied> then) {
+  GetOptions options;
+  if (ranged) options.range = {0, file.size().value_or(0) + 1};
+  job.Await(file.from->root->store.Get(file.from_key, options),
+            [&job, &file, ranged, then = std::move(then)](const Result<GetResult>& got) {
+              if (!got) return then(got.error());
+              if (job.stopped()) return then(Stopped());
+              const Status sized = CheckSize(file, got->info);
+              if (!sized) return ranged ? then(sized.error()) : GetAndPut(job, file, true, then);
+              // It was replaced by a larger one meanwhile.
+              if (got->bytes.size() < got->info.size && ranged) {
+                return GetAndPut(job, file, false, then);
+              }
+              PutWhole(job, file, std::make_shared<Properties>(job, file), *got, then);
+            });
+}
+
 // Moves one piece at a time. A Reader fetches ahead and a Writer sends behind, so that is enough
 // to keep both sides busy. The pending continuation owns the pump.
 class Pump : public std::enable_shared_from_this<Pump> {
@@ -48,9 +75,7 @@ class Pump : public std::enable_shared_from_this<Pump> {
         file_.seen->size <= kLargestPrintedWhole) {
       return job_.Await(file_.from->root->store.Get(file_.from_key), Next(&Pump::OnWhole));
     }
-    if (file_.from->root) {
-      return job_.Await(file_.from->root->store.OpenReader(file_.from_key), Next(&Pump::OnReader));
-    }
+    if (file_.from->root) return OpenReader();
     input_ = std::make_unique<Stream>(job_, *file_.from);
     Prepare({});
   }
@@ -71,7 +96,12 @@ class Pump : public std::enable_shared_from_this<Pump> {
     };
   }
 
+  void OpenReader() {
+    job_.Await(file_.from->root->store.OpenReader(file_.from_key), Next(&Pump::OnReader));
+  }
+
   void OnReader(const Reader& reader) {
+    if (const Status sized = CheckSize(file_, reader.info()); !sized) return GiveUp(sized.error());
     reader_ = std::make_unique<Reader>(reader);
     Prepare(reader.info());
   }
@@ -81,7 +111,10 @@ class Pump : public std::enable_shared_from_this<Pump> {
     properties_->Gather(source, Next(&Pump::Read));
   }
 
-  void OnWhole(const GetResult& whole) { OnPiece(whole.bytes); }
+  void OnWhole(const GetResult& whole) {
+    if (!CheckSize(file_, whole.info)) return OpenReader();
+    OnPiece(whole.bytes);
+  }
 
   void Read() {
     if (input_) return input_->Read(Next(&Pump::OnPiece));
@@ -184,12 +217,7 @@ void CopyInsideStore(Job& job, const FileCopy& file, Then<Copied> then) {
 }
 
 void CopyWhole(Job& job, const FileCopy& file, Then<Copied> then) {
-  job.Await(file.from->root->store.Get(file.from_key),
-            [&job, &file, then = std::move(then)](const Result<GetResult>& got) {
-              if (!got) return then(got.error());
-              if (job.stopped()) return then(Stopped());
-              PutWhole(job, file, std::make_shared<Properties>(job, file), *got, then);
-            });
+  GetAndPut(job, file, /*ranged=*/false, std::move(then));
 }
 
 void CopyInPieces(Job& job, const FileCopy& file, Then<Copied> then,

@@ -31,13 +31,16 @@ void Properties::Gather(const ObjectInfo& source, const Then<void>& then) {
       lost_.push_back(header.first + " header");
     }
   }
-  if (file_.verb == Verb::kMove && !source.storage_class.empty()) {
+  // Azure states the class in a listing and to a HEAD, but not with the bytes.
+  const std::string& storage_class =
+      source.storage_class.empty() ? file_.storage_class : source.storage_class;
+  if (file_.verb == Verb::kMove && !storage_class.empty()) {
     // One provider's classes mean nothing to another.
     if (Offers(kClass,
                to.traits.takes_storage_class && to.provider() == file_.from->root->provider())) {
-      options_.storage_class = source.storage_class;
+      options_.storage_class = storage_class;
     } else {
-      lost_.push_back("storage class " + source.storage_class);
+      lost_.push_back("storage class " + storage_class);
     }
   }
   TakeOverrides();
@@ -62,7 +65,9 @@ void Properties::TakeMetadata(const ObjectInfo& source) {
            (!side.is_local() || file_.options->local_metadata);
   };
   const bool given = holds(*file_.from);
-  if (!holds(*file_.to)) {
+  const bool dressed = given && !(source.content_type.empty() && source.metadata.empty());
+  // Not every file system has extended attributes.
+  if (!holds(*file_.to) || (file_.to->is_local() && dressed && !Offers(kMetadata, true))) {
     if (given && IsTelling(source.content_type, file_.from_key)) lost_.emplace_back("content type");
     if (given && !source.metadata.empty()) lost_.emplace_back("metadata");
     return;
@@ -77,7 +82,7 @@ void Properties::TakeMetadata(const ObjectInfo& source) {
 }
 
 void Properties::TakeLocal(const ObjectInfo& source) {
-  FileMode mode;
+  FileOptions mode;
   const bool moves_a_file = source.file && file_.verb == Verb::kMove;
   if (source.file) mode = {source.file->permissions, moves_a_file};
   // With its source's time, a download is not taken for news by a sync --update the other way. A
@@ -88,7 +93,7 @@ void Properties::TakeLocal(const ObjectInfo& source) {
     if (mode.modified == decltype(source.modified)())
       mode.modified = std::chrono::system_clock::now();
   }
-  options_.file_mode = mode;
+  options_.file_options = mode;
 }
 
 void Properties::TakeOverrides() {
@@ -111,7 +116,7 @@ bool Properties::Offers(Optional property, bool possible) {
 PutOptions Properties::put_options() const {
   return {options_.condition,     options_.content_type,    options_.metadata,
           options_.timeout,       options_.content_headers, options_.tags,
-          options_.storage_class, options_.file_mode};
+          options_.storage_class, options_.file_options};
 }
 
 bool Properties::Relax(const Error& error) {
@@ -126,7 +131,7 @@ bool Properties::Relax(const Error& error) {
 void Properties::Conclude(Copied copied, const Then<Copied>& then) {
   copied.source = source_;
   copied.lost = lost_;
-  if (options_.file_mode) copied.dated = options_.file_mode->modified;
+  if (options_.file_options) copied.dated = options_.file_options->modified;
   const bool given = !options_.content_headers.empty() || !options_.tags.empty() ||
                      !options_.storage_class.empty() ||
                      (file_.verb == Verb::kMove && !options_.metadata.empty());

@@ -21,8 +21,8 @@ class Properties : public std::enable_shared_from_this<Properties> {
   const WriterOptions& options() const { return options_; }
   PutOptions put_options() const;
 
-  // After a failed write: whether to try again, as the store may only have refused the tags or the
-  // class. The next Gather then leaves one or both out.
+  // After a failed write: whether to try again, as the store may only have refused the tags, the
+  // class or, on a disk, the metadata. The next Gather then leaves out another choice of them.
   bool Relax(const Error& error);
 
   // Completes the account of a write. An unknown store may drop in silence what it is given, so
@@ -30,7 +30,7 @@ class Properties : public std::enable_shared_from_this<Properties> {
   void Conclude(Copied copied, const Then<Copied>& then);
 
  private:
-  enum Optional : unsigned { kTags = 1, kClass = 2 };
+  enum Optional : unsigned { kTags = 1, kClass = 2, kMetadata = 4 };
 
   void TakeMetadata(const ObjectInfo& source);
   void TakeLocal(const ObjectInfo& source);

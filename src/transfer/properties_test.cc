@@ -58,6 +58,15 @@ TEST_F(PropertiesTest, HeadersAndTagsGoAlongAndAMoveKeepsTheClass) {
   }
 }
 
+TEST_F(PropertiesTest, AMoveOnAzureKeepsTheTier) {
+  Serve("azure");
+  WithModel([](sim::Model& model) { model.bucket("other"); });
+  ASSERT_TRUE(Place("az://bucket").root->store.Put("d/a", "1", {.storage_class = "Cool"}).Wait());
+  Run(Move, "az://bucket/d", "az://other/d", {.recursive = true});
+  EXPECT_EQ(errors_, Names{});
+  EXPECT_EQ(AttributesOf("other", "d/a").storage_class, "Cool");
+}
+
 TEST_F(PropertiesTest, WhatTheTargetRefusesIsNamedAndAMoveKeepsTheSource) {
   PutDressed("1");
   AddFault({.ops = {Op::kPut},

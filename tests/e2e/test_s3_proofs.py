@@ -173,6 +173,21 @@ def test_an_object_that_the_store_unpacks_comes_as_stored(tidegate, start_server
         assert asked.path.endswith(".gz") or "accept-encoding" not in asked.headers
 
 
+def test_unpacking_with_no_sign_shows_in_the_size(tidegate, start_server, tmp_path):
+    packed = gzip.compress(b"text" * 1250)
+    unpacking = transcoding_store({"a.gz": packed}, lambda etag: {"ETag": etag})
+
+    def answer(asked):
+        status, headers, body = unpacking(asked)
+        etag = hashlib.md5(packed).hexdigest().encode()
+        return status, headers, body.replace(b"<ETag>e<", b"<ETag>%s<" % etag)
+
+    tidegate.run(
+        "sync", "s3://bucket/", "out", endpoint=start_server(canned_store, answer).endpoint
+    )
+    assert read_tree(tmp_path / "out") == {"a.gz": packed}
+
+
 def test_what_a_proxy_packs_on_the_second_try_is_not_taken(tidegate, start_server):
     def answer(asked):
         headers = DATED | {"ETag": 'W/"1"'}

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import struct
 import subprocess
 import time
 from datetime import UTC, datetime
@@ -155,3 +156,13 @@ def test_an_interrupt_aborts_uploads_and_deletes_nothing(
     assert read_tree(tmp_path / "in") == files
     left = tidegate.run("sync", "--dry-run", "in", "s3://bucket").stdout
     assert left == "would copy in/large -> s3://bucket/large\n"
+
+
+def test_a_file_that_is_replaced_keeps_its_acl(tidegate, tmp_path):
+    write_tree(tmp_path, {"new": b"new", "private": b"old"})
+    # The owner and user 1234 may read and write, which shows as mode 0660. The group may not.
+    entries = [(1, 6, -1), (2, 6, 1234), (4, 0, -1), (16, 6, -1), (32, 0, -1)]
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    os.setxattr(tmp_path / "private", "system.posix_acl_access", acl)
+    tidegate.run("cp", "new", "private")
+    assert os.getxattr(tmp_path / "private", "system.posix_acl_access") == acl

@@ -137,9 +137,9 @@ Status WriteAttributes(int fd, const std::string& content_type, const Metadata& 
     return SystemError(fmt::format("keep {} bytes of metadata with the file", value.size()),
                        number);
   }
-  if (metadata.empty()) return {};
   return Error(Code::kUnsupported,
-               "this file system has no extended attributes, so it cannot keep metadata");
+               "this file system has no extended attributes, so it cannot keep a content type or "
+               "metadata");
 }
 
 Status ReadAttributes(int fd, ObjectInfo& info) {

@@ -33,7 +33,7 @@ Result<FileStatus> DateFile(int fd, WallTime modified);
 // Whether the file system of `path`, which need not exist yet, has extended attributes.
 bool HasAttributes(std::string path);
 
-// Without extended attributes, a content type is dropped and metadata is Code::kUnsupported.
+// Without extended attributes, a content type or metadata is Code::kUnsupported.
 Status WriteAttributes(int fd, const std::string& content_type, const Metadata& metadata);
 Status ReadAttributes(int fd, ObjectInfo& info);
 

@@ -204,7 +204,7 @@ class FileProvider : public Provider {
       const ObjectInfo& info = source.info();
       to.content_type = info.content_type;
       to.metadata = info.metadata;
-      to.file_mode = FileMode{info.file.value_or(FileInfo()).permissions};
+      to.file_options = FileOptions{info.file.value_or(FileInfo()).permissions};
       StagedFile file(root_ + to.key, to, id);
       TG_CHECK(file.Create());
       TG_CHECK(file.CopyFrom(source, {0, info.size}, 0, stop));

@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <climits>
 #include <cstdio>
-#include <tuple>
 #include <utility>
 
 #include "base/temporary_file.h"
@@ -45,12 +45,24 @@ Result<std::string> FollowLink(const std::string& path) {
   return target.starts_with('/') ? target : ParentOf(path) + "/" + target;
 }
 
-// As far as the caller and the file system allow: only root can give a file away.
-void InheritAccess(int fd, const FileStatus& old) {
-  if (fchown(fd, old.st_uid, old.st_gid) != 0) {
-    std::ignore = fchown(fd, static_cast<uid_t>(-1), old.st_gid);
+// Gives `fd` the access rules of the file at `path`, as far as the caller and the file system
+// allow: only root can give a file away.
+void InheritAccess(int fd, const std::string& path, const FileStatus& old) {
+  constexpr const char* kAcl = "system.posix_acl_access";
+  mode_t mode = old.st_mode & kPermissionBits;
+  const bool same_group = fchown(fd, old.st_uid, old.st_gid) == 0 ||
+                          fchown(fd, static_cast<uid_t>(-1), old.st_gid) == 0;
+  // What was allowed to one group is not meant for another.
+  if (!same_group) mode &= ~static_cast<mode_t>(S_IRWXG) | ((mode & S_IRWXO) << 3U);
+  // With an ACL, the group's bits are the most that any entry grants, and not what the group has.
+  std::string acl(std::max<ssize_t>(getxattr(path.c_str(), kAcl, nullptr, 0), 0), '\0');
+  if (acl.empty()) {
+    fremovexattr(fd, kAcl);
+  } else if (getxattr(path.c_str(), kAcl, acl.data(), acl.size()) < 0 ||
+             fsetxattr(fd, kAcl, acl.data(), acl.size(), 0) != 0) {
+    mode &= ~static_cast<mode_t>(S_IRWXG);
   }
-  fchmod(fd, old.st_mode & kPermissionBits);
+  fchmod(fd, mode);
 }
 
 }  // namespace
@@ -66,7 +78,7 @@ Status StagedFile::Create() {
   if (exact_mode()) {
     fchmod(file_.get(), permissions());
   } else if (old_) {
-    InheritAccess(file_.get(), *old_);
+    InheritAccess(file_.get(), destination_, *old_);
   } else if ((permissions() & S_IWUSR) == 0 && fstat(file_.get(), &made) == 0) {
     fchmod(file_.get(), made.st_mode & permissions());
   }
@@ -74,7 +86,7 @@ Status StagedFile::Create() {
 }
 
 mode_t StagedFile::permissions() const {
-  return target_.file_mode.value_or(FileMode()).permissions & kPermissionBits;
+  return target_.file_options.value_or(FileOptions()).permissions & kPermissionBits;
 }
 
 Status StagedFile::FindDestination() {
@@ -196,7 +208,7 @@ Result<PutResult> StagedFile::Publish(const StopFlag& stop) {
 }
 
 Result<PutResult> StagedFile::Seal() {
-  const auto modified = target_.file_mode.value_or(FileMode()).modified;
+  const auto modified = target_.file_options.value_or(FileOptions()).modified;
   TG_ASSIGN(const FileStatus status, modified ? DateFile(file_.get(), *modified)
                                               : StampFile(file_.get(), old_ ? &*old_ : nullptr));
   PutResult result{DescribeFile(status, file_.get()).revision};

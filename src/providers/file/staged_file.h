@@ -38,7 +38,7 @@ class StagedFile {
 
  private:
   bool conditional() const { return target_.condition.kind() != Condition::Kind::kNone; }
-  bool exact_mode() const { return target_.file_mode && target_.file_mode->exact; }
+  bool exact_mode() const { return target_.file_options && target_.file_options->exact; }
   mode_t permissions() const;
   Status FindDestination();
   Status MakeFolder(const std::string& folder);
