@@ -210,7 +210,8 @@ class Parser {
       AddList(app, "--id", "ID", "With --read-version, makes it safe to run again", ids_);
     }
     if (spec.verb == Verb::kSimulate) {
-      AddList(app, "--seed", "N", "One seed gives one trace; 1 by default", seeds_);
+      AddList(app, "--seed", "N", "One seed gives one trace (1); N-M runs each", seeds_);
+      app.add_flag("--show", out_.show, "Print the scenario's text, and run nothing");
       AddList(app, "--report", "FILE", "Plot the runs, in a .html page or a .svg image", reports_);
       app.add_flag("--serve", serve_, "Serve the model store until interrupted");
       AddList(app, "--dialect", "NAME", "With --serve, whose protocol; s3 by default", dialects_);
@@ -332,8 +333,8 @@ class Parser {
   }
 
   Status TakeSimulateFlags(const VerbSpec& spec) {
-    if (serve_ && !(seeds_.empty() && reports_.empty())) {
-      return Usage("--seed and --report are for a scenario, and do not go with --serve");
+    if (serve_ && !(seeds_.empty() && reports_.empty() && !out_.show)) {
+      return Usage("--seed, --show and --report are for a scenario, and do not go with --serve");
     }
     if (!serve_ &&
         !(dialects_.empty() && ports_.empty() && out_.limits.empty() && out_.faults.empty())) {
@@ -346,9 +347,20 @@ class Parser {
           "name a scenario, such as one-client, or add --serve; see tidegate simulate --help");
     }
     for (const std::string& text : seeds_) {
-      const auto seed = internal::ParseUnsigned(text);
-      if (!seed) return Usage("--seed takes a whole number, such as 2");
-      out_.seed = *seed;
+      const std::size_t dash = text.find('-');
+      const auto first = internal::ParseUnsigned(text.substr(0, dash));
+      const auto last = dash == text.npos ? first : internal::ParseUnsigned(text.substr(dash + 1));
+      if (!first || !last || *last < *first) {
+        return Usage("--seed takes a whole number or a range, such as 2 or 1-5");
+      }
+      out_.first_seed = *first;
+      out_.last_seed = *last;
+    }
+    if (out_.first_seed != out_.last_seed && (out_.show || !reports_.empty())) {
+      return Usage("--show and --report take one seed, not a range");
+    }
+    if (out_.show && (out_.output.json || !reports_.empty() || !shared_.empty())) {
+      return Usage("--show runs nothing, so it does not go with --json, --report or -o");
     }
     for (const std::string& path : reports_) {
       const std::size_t dot = path.rfind('.');

@@ -48,7 +48,9 @@ struct Arguments {
 
   AppendOptions append;
 
-  std::uint64_t seed = 1;
+  std::uint64_t first_seed = 1;
+  std::uint64_t last_seed = 1;
+  bool show = false;
   std::string report;  // A path that ends in .html, .htm or .svg, or none.
 
   std::string dialect = "s3";

@@ -105,6 +105,9 @@ TEST(ArgumentsTest, ARefusalNamesTheMistake) {
       {"check a b", "too many"},
       {"simulate --serve --seed 2", "for a scenario"},
       {"simulate a --seed x", "--seed"},
+      {"simulate a --seed 5-2", "--seed"},
+      {"simulate a --seed 1-2 --report a.svg", "one seed"},
+      {"simulate a --show --json", "runs nothing"},
       {"simulate a --report a.txt", ".html or .svg"},
       {"demo --region r", "takes no settings"},
   };

@@ -63,11 +63,15 @@ std::vector<std::vector<std::string>> FigureRows(const Comparison& comparison) {
   add("delivered, of the limit", AsPercent, of_run(&Figures::delivered_share));
   add("delivered, of off", AsPercent, &ModeFindings::share_of_off);
   add("throttled, of all requests", AsPercent, of_run(&Figures::throttled_share));
+  add("paced clients: of an even share", AsPercent, of_run(&Figures::paced_share_of_even));
+  add("paced clients: throttled", AsPercent, of_run(&Figures::paced_throttled_share));
   if (!comparison.scenario.faults.empty()) add("faults met", AsCount, of_run(&Figures::faulted));
   add("fairness", AsIndex, of_run(&Figures::fairness));
   add("failed calls", AsCount, of_run(&Figures::failed));
   add("slowest call", AsSeconds, of_run(&Figures::slowest_call_seconds));
   add("back to 90% of the limit in", AsSeconds, of_run(&Figures::recovery_seconds));
+  add("at 90% of the top in", AsSeconds, of_run(&Figures::seconds_to_top));
+  add("last job done in", AsSeconds, of_run(&Figures::job_seconds));
 
   using sim::WorkFigures;
   const std::vector<WorkFigures>& work = comparison.modes.front().figures.work;
@@ -81,6 +85,7 @@ std::vector<std::vector<std::string>> FigureRows(const Comparison& comparison) {
       add(name + ": calls a second", FormatRate, of_work(&WorkFigures::per_second));
     add(name + ": of its rate alone", AsPercent, of_work(&WorkFigures::share_of_alone));
     add(name + ": half its share in", AsSeconds, of_work(&WorkFigures::seconds_to_half_share));
+    add(name + ": kept after the pause", AsPercent, of_work(&WorkFigures::share_after_pause));
   }
   return rows;
 }
@@ -104,11 +109,17 @@ std::string JsonLine(const Comparison& comparison, const ModeFindings& mode) {
   SetFigure(object, "fairness", figures.fairness);
   SetFigure(object, "slowest_call_seconds", figures.slowest_call_seconds);
   SetFigure(object, "recovery_seconds", figures.recovery_seconds);
+  SetFigure(object, "seconds_to_top", figures.seconds_to_top);
+  SetFigure(object, "job_seconds", figures.job_seconds);
+  SetFigure(object, "paced_per_second", figures.paced_per_second);
+  SetFigure(object, "paced_share_of_even", figures.paced_share_of_even);
+  SetFigure(object, "paced_throttled_share", figures.paced_throttled_share);
   for (const sim::WorkFigures& work : figures.work) {
     auto& entry = object["work"][work.name];
     SetFigure(entry, "per_second", work.per_second);
     SetFigure(entry, "share_of_alone", work.share_of_alone);
     SetFigure(entry, "seconds_to_half_share", work.seconds_to_half_share);
+    SetFigure(entry, "share_after_pause", work.share_after_pause);
   }
   return object.dump(-1, ' ', /*ensure_ascii=*/true,
                      nlohmann::ordered_json::error_handler_t::replace);

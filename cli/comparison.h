@@ -13,12 +13,13 @@ namespace tidegate::cli {
 
 struct ModeFindings : sim::Findings {
   std::string pacing;
-  std::optional<double> share_of_off;  // Of its successes, where there is no limit.
+  std::optional<double> share_of_off;  // Where there is no limit, or the store is random.
 };
 
 struct Comparison {
   std::string name;  // As the user gave it.
   std::string text;
+  bool random = false;  // The text was drawn from the seed.
   sim::Scenario scenario;
   std::uint64_t seed = 1;
   Settings settings;                // From the command line, without `pacing`.

@@ -66,6 +66,9 @@ std::string SimulateHelp() {
     const auto scenario = sim::ParseScenario(name, text);
     help += fmt::format("  {:{}}{}\n", name, kHelpColumn - 2, scenario.value().title);
   }
+  help += fmt::format("  {:{}}{}\n", "random", kHelpColumn - 2, "A store drawn from the seed");
+  help += fmt::format("  {:{}}{}\n", "random-neighbours", kHelpColumn - 2,
+                      "The same, beside clients that do not pace");
   help += "\nThe dialects of --serve:\n";
   for (const sim::DialectSpec& dialect : sim::Dialects()) {
     help += fmt::format("  {:{}}{}\n", dialect.name, kHelpColumn - 2, dialect.title);

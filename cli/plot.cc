@@ -56,15 +56,24 @@ struct PlotRow {
   std::string label;
   const char* colour = kBlue;
   double height = kShortPanel;
-  std::vector<double> limit;               // By point, if it is to be drawn.
-  std::vector<std::vector<double>> rates;  // By mode, then by point.
+  std::vector<std::vector<double>> limits;  // Likewise, if they are to be drawn.
+  std::vector<std::vector<double>> rates;   // By mode, then by point.
 };
+
+// Of the longest run. One ends early when its jobs do.
+std::size_t TicksOf(const Comparison& comparison) {
+  std::size_t ticks = 0;
+  for (const ModeFindings& mode : comparison.modes) {
+    ticks = std::max(ticks, mode.trace.requests.size());
+  }
+  return ticks;
+}
 
 class Plot {
  public:
   explicit Plot(const Comparison& comparison)
       : comparison_(comparison),
-        ticks_(comparison.modes.front().trace.requests.size()),
+        ticks_(TicksOf(comparison)),
         ticks_per_point_(sim::kTicksPerSecond *
                          (1 + (ticks_ / sim::kTicksPerSecond - 1) / kMaxPoints)),
         panel_width_((kPlotWidth - kAxisWidth) / static_cast<double>(comparison.modes.size()) -
@@ -92,7 +101,8 @@ class Plot {
   PlotRow MakeRow(std::string label, const char* colour, const Pick& pick) const {
     PlotRow row{std::move(label), colour};
     for (const ModeFindings& mode : comparison_.modes) {
-      const sim::Series& series = pick(mode.trace);
+      sim::Series series = pick(mode.trace);
+      series.resize(ticks_);
       std::vector<double>& rates = row.rates.emplace_back();
       for (std::size_t at = 0; at < ticks_; at += ticks_per_point_) {
         const std::size_t count = std::min(ticks_per_point_, ticks_ - at);
@@ -108,11 +118,14 @@ class Plot {
     const ModeFindings& first = comparison_.modes.front();
     PlotRow delivered = MakeRow("Calls delivered a second", kBlue, &sim::Trace::delivered);
     delivered.height = kTallPanel;
-    for (std::size_t at = 0; at < ticks_; at += ticks_per_point_) {
-      const auto limit = sim::LimitAt(scenario, first.trace, sim::kTick * static_cast<int>(at));
-      if (limit) delivered.limit.push_back(*limit);
+    for (const ModeFindings& mode : comparison_.modes) {
+      std::vector<double>& limits = delivered.limits.emplace_back();
+      for (std::size_t at = 0; at < ticks_; at += ticks_per_point_) {
+        const auto limit = sim::LimitAt(scenario, mode.trace, sim::kTick * static_cast<int>(at));
+        if (limit) limits.push_back(*limit);
+      }
     }
-    if (!delivered.limit.empty()) delivered.label += ", and the limit (dashed)";
+    if (!delivered.limits.front().empty()) delivered.label += ", and the limit (dashed)";
     std::vector<PlotRow> rows = {
         delivered, MakeRow("Requests throttled a second", kRed, &sim::Trace::throttled)};
     if (!scenario.faults.empty()) {
@@ -168,13 +181,13 @@ class Plot {
     for (const auto& rates : row.rates) most = std::max(most, std::ranges::max(rates));
     // A limit that is out of all reach runs along the top, so that it does not flatten the rest.
     const double ceiling = 10 * most;
-    for (const double rate : row.limit) most = std::max(most, rate > ceiling ? 0 : rate);
+    for (const auto& limit : row.limits) {
+      for (const double rate : limit) most = std::max(most, rate > ceiling ? 0 : rate);
+    }
     const double step = RoundStep(most / (row.height > kShortPanel ? 5 : 3));
     const int lines = static_cast<int>(std::ceil(most / step));
     const double scale = row.height / (lines * step);
     const double bottom = top + row.height;
-    std::vector<double> limit = row.limit;
-    for (double& rate : limit) rate = std::min(rate, lines * step);
 
     Write(kAxisWidth, top - 10, row.label,
           fmt::format(R"(font-weight="600" fill="{}")", row.colour));
@@ -192,7 +205,9 @@ class Plot {
           "<path d=\"{0}V{1:.1f}H{2:.1f}Z\" fill=\"{3}\" opacity=\"0.25\"/>\n"
           "<path d=\"{0}\" fill=\"none\" stroke=\"{3}\" stroke-width=\"1.3\"/>\n",
           Steps(mode, row.rates[mode], bottom, scale), bottom, Left(mode), row.colour);
-      if (limit.empty()) continue;
+      if (row.limits.empty() || row.limits[mode].empty()) continue;
+      std::vector<double> limit = row.limits[mode];
+      for (double& rate : limit) rate = std::min(rate, lines * step);
       body_ += fmt::format(
           "<path d=\"{}\" fill=\"none\" stroke=\"{}\" stroke-width=\"1.6\" stroke-dasharray=\"5 "
           "4\"/>\n",

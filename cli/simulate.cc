@@ -15,28 +15,39 @@
 #include "cli/comparison.h"
 #include "cli/format.h"
 #include "cli/json_line.h"
+#include "sim/scenario/random_store.h"
 
 namespace tidegate::cli {
 namespace {
 
-// A file wins over a shipped scenario of the same name, since it may be an edited copy.
-Result<std::string> ScenarioText(const std::string& name) {
+// A file wins over a built-in scenario of the same name, since it may be an edited copy.
+bool IsFile(const std::string& name) {
   std::error_code ignored;
+  return std::filesystem::is_regular_file(name, ignored);
+}
+
+bool IsRandom(const std::string& name) {
+  return (name == "random" || name == "random-neighbours") && !IsFile(name);
+}
+
+Result<std::string> ScenarioText(const std::string& name, std::uint64_t seed) {
+  if (IsRandom(name)) return sim::RandomStoreText(seed, {.neighbours = name != "random"});
   const auto shipped = sim::ShippedText(name);
-  if (shipped && !std::filesystem::is_regular_file(name, ignored)) return std::string(*shipped);
+  if (shipped && !IsFile(name)) return std::string(*shipped);
   auto text = internal::ReadTextFile(name);
   if (text || text.error().code() != Code::kNotFound) return text;
   std::string names;
-  for (const auto& one : sim::ShippedScenarios())
-    names.append(names.empty() ? "" : ", ").append(one.name);
+  for (const auto& one : sim::ShippedScenarios()) names.append(one.name).append(", ");
+  names += "random, random-neighbours";
   return internal::MakeError(Code::kNotFound, "'{}' is neither a file nor one of the scenarios {}",
                              name, names);
 }
 
 // All but the findings.
-Result<Comparison> PlanComparison(const Arguments& arguments) {
-  Comparison comparison{.name = arguments.operands.front(), .seed = arguments.seed};
-  TG_ASSIGN(comparison.text, ScenarioText(comparison.name));
+Result<Comparison> PlanComparison(const Arguments& arguments, std::uint64_t seed) {
+  const std::string& operand = arguments.operands.front();
+  Comparison comparison{.name = operand, .random = IsRandom(operand), .seed = seed};
+  TG_ASSIGN(comparison.text, ScenarioText(operand, seed));
   TG_ASSIGN(comparison.scenario, sim::ParseScenario(comparison.name, comparison.text));
   TG_CHECK(sim::CheckClientSettings(arguments.settings.front()));
   std::vector<std::string> modes = {"aimd", "classic", "off"};
@@ -48,6 +59,8 @@ Result<Comparison> PlanComparison(const Arguments& arguments) {
       comparison.settings[name] = value;
     }
   }
+  // A random store has no better yardstick.
+  if (comparison.random && modes.back() != "off") modes.emplace_back("off");
   for (std::string& mode : modes) comparison.modes.push_back({.pacing = std::move(mode)});
   return comparison;
 }
@@ -93,9 +106,11 @@ internal::Status RunModes(Comparison& comparison,
   for (std::size_t i = 0; i < runs.size(); ++i) {
     TG_ASSIGN(static_cast<sim::Findings&>(comparison.modes[i]), runs[i].get());
   }
-  const double off = comparison.modes.back().figures.per_second;
-  if (comparison.modes.size() > 1 && comparison.scenario.limits.empty() && off > 0) {
-    for (ModeFindings& mode : comparison.modes) mode.share_of_off = mode.figures.per_second / off;
+  if (comparison.modes.size() > 1 && (comparison.scenario.limits.empty() || comparison.random)) {
+    const sim::Figures& off = comparison.modes.back().figures;
+    for (ModeFindings& mode : comparison.modes) {
+      mode.share_of_off = sim::CompareWithOff(comparison.scenario, mode.figures, off);
+    }
   }
   return {};
 }
@@ -113,16 +128,20 @@ void PrintComparison(const Comparison& comparison, const OutputFlags& output, Co
   }
 }
 
-}  // namespace
-
-ExitCode Simulate(const Arguments& arguments, Console& console) {
+ExitCode SimulateSeed(const Arguments& arguments, std::uint64_t seed, Console& console) {
   const auto fail = [&](const Error& error, ExitCode code) {
     if (arguments.output.json) console.Print(JsonLine(arguments.op, {.error = error}));
     console.Say(internal::Printable(error.message()));
     return code;
   };
-  auto comparison = PlanComparison(arguments);
+  auto comparison = PlanComparison(arguments, seed);
   if (!comparison) return fail(comparison.error(), kExitUsage);
+  if (arguments.show) {
+    std::string& text = comparison->text;
+    if (text.ends_with('\n')) text.pop_back();
+    console.Print(text);
+    return kExitDone;
+  }
   if (const auto path = CheckReportPath(arguments.report); !path)
     return fail(path.error(), kExitUsage);
 
@@ -139,6 +158,16 @@ ExitCode Simulate(const Arguments& arguments, Console& console) {
   if (arguments.report.empty()) return kExitDone;
   const auto written = WriteReport(arguments.report, *comparison);
   return written ? kExitDone : fail(written.error(), kExitFailed);
+}
+
+}  // namespace
+
+ExitCode Simulate(const Arguments& arguments, Console& console) {
+  for (std::uint64_t seed = arguments.first_seed;; ++seed) {
+    const ExitCode code = SimulateSeed(arguments, seed, console);
+    if (code != kExitDone || seed == arguments.last_seed) return code;
+    if (!arguments.output.json) console.Print("");
+  }
 }
 
 }  // namespace tidegate::cli

@@ -40,6 +40,16 @@ void Limiter::Add(Limit limit) {
   rules_.push_back({.limit = std::move(limit), .sweep_at = kFirstSweep});
 }
 
+void Limiter::Press(Rule& rule, Duration now) {
+  Limit& limit = rule.limit;
+  if (!limit.top || limit.RateAt(now) >= *limit.top) return;
+  const Duration gap = now - std::exchange(rule.last_refusal, now);
+  if (!rule.pressed_since || gap > limit.rise_after / 4) rule.pressed_since = now;
+  if (now - *rule.pressed_since < limit.rise_after) return;
+  limit.schedule.push_back({now, std::min(*limit.top, 2 * limit.RateAt(now))});
+  rule.pressed_since.reset();
+}
+
 void Limiter::Refill(const Limit& limit, Meter& meter, Duration now) {
   if (CountsWindows(limit)) {
     if (now / limit.window != meter.updated / limit.window) meter.spent = 0;
@@ -77,6 +87,7 @@ const Limit* Limiter::Take(RequestClass kind, std::string_view bucket, std::stri
     Meter& meter = MeterOf(rule, bucket, key, now);
     Refill(rule.limit, meter, now);
     if (meter.spent + 1 > rule.limit.CapacityAt(now) + kSlack) {
+      Press(rule, now);
       return &rule.limit;
     }
     charged_.push_back(&meter);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -33,6 +34,11 @@ struct Limit {
   Duration window{};            // Fixed windows from time zero, each with rate * window tokens.
   std::vector<RateChange> schedule;  // Later rates.
 
+  // With a top, the rate doubles up to it whenever refusals have gone on for `rise_after`, with no
+  // gap between them of more than a quarter of that. So S3 splits a prefix that stays busy.
+  std::optional<double> top;
+  Duration rise_after = std::chrono::seconds(20);
+
   // What the others are told. An empty code or message is the usual one for the status.
   int status = 503;
   std::string code;
@@ -50,6 +56,8 @@ class Limiter {
  public:
   void Add(Limit limit);
   void Clear() { rules_.clear(); }
+  // In the order of Add. The rises towards a top so far are in its schedule.
+  const Limit& limit(std::size_t index) const { return rules_.at(index).limit; }
 
   // Takes a token from every limit that applies and gives null. If one of them has none, takes
   // nothing and gives that limit, which is valid until the next Add or Clear.
@@ -66,8 +74,11 @@ class Limiter {
     Meter shared;
     std::unordered_map<std::string, Meter> by_key;
     std::size_t sweep_at = 0;  // The size of `by_key` at which idle keys are next forgotten.
+    std::optional<Duration> pressed_since;  // The first refusal of the present stretch.
+    Duration last_refusal{};
   };
 
+  static void Press(Rule& rule, Duration now);
   static void Refill(const Limit& limit, Meter& meter, Duration now);
   static Meter& MeterOf(Rule& rule, std::string_view bucket, std::string_view key, Duration now);
 

@@ -95,6 +95,7 @@ class Model {
 
   void AddLimit(Limit limit) { limiter_.Add(std::move(limit)); }
   void ClearLimits() { limiter_.Clear(); }
+  const Limiter& limiter() const { return limiter_; }
   void AddFault(Fault fault) { faults_.Add(std::move(fault)); }
   void ClearFaults() { faults_.Clear(); }
 

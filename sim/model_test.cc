@@ -65,6 +65,21 @@ TEST(Limits, FollowASchedule) {
   EXPECT_EQ(Passing(model, 50, 31s), 20);
 }
 
+TEST(Limits, DoubleOnlyWhilePressed) {
+  // Two requests at once, of which the burst lets one pass.
+  const auto rates_when_pressed_every = [](Duration gap) {
+    Limiter limiter;
+    limiter.Add(ParseLimit("rate=10,burst=1,top=30,rise_after=8s").value());
+    for (Duration now{}; now < 60s; now += gap) {
+      for (int i = 0; i < 2; ++i) limiter.Take(RequestClass::kWrite, "b", "k", now);
+    }
+    const Limit& limit = limiter.limit(0);
+    return std::vector{limit.RateAt(7s), limit.RateAt(8s), limit.RateAt(17s), limit.RateAt(60s)};
+  };
+  EXPECT_EQ(rates_when_pressed_every(2s), (std::vector<double>{10, 20, 20, 30}));
+  EXPECT_EQ(rates_when_pressed_every(3s), (std::vector<double>{10, 10, 10, 10}));
+}
+
 TEST(Limits, CoverOnlyTheirClassesAndPrefix) {
   Model model;
   model.AddLimit(

@@ -81,6 +81,10 @@ constexpr auto kLimitKeys = std::to_array<Key<Limit>>({
      [](Text text, Limit& limit) { return ReadTime(text, limit.window); }},
     {"schedule", "60s:30+2m:300", "later rates",
      [](Text text, Limit& limit) { return ReadSchedule(text, limit.schedule); }},
+    {"top", "3500", "double up to this rate while refusals go on",
+     [](Text text, Limit& limit) { return ReadRate(text, limit.top.emplace()); }},
+    {"rise_after", "1m", "how long they must go on each time (20s)",
+     [](Text text, Limit& limit) { return ReadTime(text, limit.rise_after); }},
     {"class", "write+delete", "of read, write, delete, list (all)",
      [](Text text, Limit& limit) {
        return ReadNames(text, internal::kRequestClassNames, limit.classes);
@@ -211,6 +215,15 @@ Result<Limit> ParseLimit(std::string_view text) {
   if (limit.burst && limit.window > Duration::zero()) {
     return rules::Invalid(
         "burst is for a token bucket and window for fixed windows; give only one");
+  }
+  if (given.contains("rise_after") && !limit.top) {
+    return rules::Invalid("rise_after needs a top, such as top=3500");
+  }
+  if (limit.top && (limit.rate <= 0 || *limit.top <= limit.rate)) {
+    return rules::Invalid("expected 0 < rate < top, such as rate=500,top=3500");
+  }
+  if (limit.top && (limit.per_key || !limit.schedule.empty())) {
+    return rules::Invalid("top goes with neither schedule nor per_key");
   }
   return limit;
 }

@@ -7,6 +7,7 @@ import sys
 import frame
 
 SEEDS = 5
+STORES = 200
 
 
 def add_options(group: argparse._ArgumentGroup) -> None:
@@ -15,7 +16,7 @@ def add_options(group: argparse._ArgumentGroup) -> None:
         type=lambda text: text.split(","),
         default=[],
         metavar="A,B",
-        help="some of the shipped scenarios (default: all)",
+        help="some of the shipped scenarios, or random (default: all)",
     )
 
 
@@ -24,6 +25,7 @@ def run(options: argparse.Namespace) -> list[str]:
     tidegate = frame.built(options.build_dir, "tidegate")
     command = [sys.executable, str(frame.ROOT / "bench/scenarios.py"), *options.scenarios]
     command += [f"--tidegate={tidegate}", f"--seeds={seeds}"]
+    command.append(f"--stores={max(1, round(STORES * options.scale))}")
     done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
     print(done.stdout, end="", flush=True)
     rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in done.stdout.splitlines())

@@ -38,8 +38,28 @@ double MeanRate(std::span<const std::int64_t> counts) {
   return static_cast<double>(Total(counts) * kTicksPerSecond) / static_cast<double>(counts.size());
 }
 
-double ActiveSeconds(const Scenario& scenario, const ClientGroup& group) {
-  return ToSeconds(std::min(group.stop, scenario.duration) - group.start);
+Duration LengthOf(const Scenario& scenario, const Trace& trace) {
+  return trace.last_job_ended.value_or(scenario.duration);
+}
+
+double ActiveSeconds(const ClientGroup& group, Duration until) {
+  return std::max(0.0, ToSeconds(std::min(group.stop, until) - group.start));
+}
+
+double Ratio(std::int64_t count, double whole) {
+  return whole > 0 ? static_cast<double>(count) / whole : 0;
+}
+
+bool HasBothKindsOfClient(const Scenario& scenario) {
+  return std::ranges::any_of(scenario.groups, &ClientGroup::neighbour) &&
+         !std::ranges::all_of(scenario.groups, &ClientGroup::neighbour);
+}
+
+// With the rises that this run pressed out of it.
+Limit FirstLimit(const Scenario& scenario, const Trace& trace) {
+  Limit limit = scenario.limits.front();
+  if (limit.top) limit.schedule = trace.rises;
+  return limit;
 }
 
 // The time from `from` to the end of the first second at `rate` that is followed by kHoldTicks at
@@ -108,14 +128,36 @@ double TokensOffered(const Limit& limit, Duration duration) {
   return tokens;
 }
 
+// The part of all the clients' time that is not the neighbours'.
+double PacedPart(const Scenario& scenario, const Trace& trace) {
+  double paced = 0;
+  double all = 0;
+  for (const Trace::OfClient& client : trace.clients) {
+    const ClientGroup& group = scenario.groups[client.group];
+    const double seconds = client.counted ? ActiveSeconds(group, LengthOf(scenario, trace)) : 0;
+    all += seconds;
+    if (!group.neighbour) paced += seconds;
+  }
+  return all > 0 ? paced / all : 0;
+}
+
 void MeasureAgainstLimit(const Scenario& scenario, const Trace& trace, Figures& figures) {
   const auto allowances = Allowances(scenario, trace);
   if (!allowances) return;
-  const Limit& limit = scenario.limits.front();
-  if (const double offered = *allowances * TokensOffered(limit, scenario.duration); offered > 0) {
-    figures.delivered_share = static_cast<double>(Total(trace.delivered)) / offered;
+  const Limit limit = FirstLimit(scenario, trace);
+  const Duration length = LengthOf(scenario, trace);
+  const std::int64_t delivered = Total(trace.delivered);
+  const double offered = *allowances * TokensOffered(limit, length);
+  if (offered > 0) figures.delivered_share = Ratio(delivered, offered);
+  if (const double even = offered * PacedPart(scenario, trace);
+      even > 0 && HasBothKindsOfClient(scenario)) {
+    figures.paced_share_of_even = Ratio(delivered - trace.neighbour_delivered, even);
   }
-  const auto phases = PhasesOf(limit, scenario.duration);
+  if (limit.top) {
+    figures.seconds_to_top = SecondsToReach(trace.delivered, kRecovered * *limit.top, {}, length);
+    return;
+  }
+  const auto phases = PhasesOf(limit, length);
   for (std::size_t i = 1; i < phases.size(); ++i) {
     const Phase& phase = phases[i];
     if (phase.rate <= phases[i - 1].rate) continue;
@@ -129,10 +171,12 @@ std::optional<double> JainIndex(const Scenario& scenario, const Trace& trace) {
   double clients = 0;
   double sum = 0;
   double squares = 0;
+  const bool paced_only = HasBothKindsOfClient(scenario);
   for (const Trace::OfClient& client : trace.clients) {
-    if (!client.counted) continue;
-    const double rate = static_cast<double>(client.delivered) /
-                        ActiveSeconds(scenario, scenario.groups[client.group]);
+    const ClientGroup& group = scenario.groups[client.group];
+    const double seconds = ActiveSeconds(group, trace.first_job_ended.value_or(scenario.duration));
+    if (!client.counted || seconds == 0 || (paced_only && group.neighbour)) continue;
+    const double rate = Ratio(client.delivered, seconds);
     ++clients;
     sum += rate;
     squares += rate * rate;
@@ -154,12 +198,28 @@ std::optional<double> SecondsToHalfShare(const Scenario& scenario, const Trace& 
   return SecondsToReach(work.succeeded, kHalf * share, group.start, group.stop);
 }
 
+// The worst second of the kHoldTicks after a pause at a set time, over the rate of those before it.
+std::optional<double> ShareAfterPause(const ClientGroup& group, const Trace::OfWork& work) {
+  if (!group.pause_at) return std::nullopt;
+  const std::span<const std::int64_t> counts(work.succeeded);
+  const auto from = static_cast<std::size_t>(*group.pause_at / kTick);
+  const auto until = static_cast<std::size_t>((*group.pause_at + group.pause) / kTick);
+  if (from < kHoldTicks || until + kHoldTicks > counts.size()) return std::nullopt;
+  const double before = MeanRate(counts.subspan(from - kHoldTicks, kHoldTicks));
+  if (before == 0) return std::nullopt;
+  double worst = std::numeric_limits<double>::infinity();
+  for (std::size_t at = until; at < until + kHoldTicks; at += kTicksPerSecond) {
+    worst = std::min(worst, MeanRate(counts.subspan(at, kTicksPerSecond)));
+  }
+  return worst / before;
+}
+
 }  // namespace
 
 std::optional<double> LimitAt(const Scenario& scenario, const Trace& trace, Duration time) {
   const auto allowances = Allowances(scenario, trace);
   if (!allowances) return std::nullopt;
-  return *allowances * scenario.limits.front().RateAt(time);
+  return *allowances * FirstLimit(scenario, trace).RateAt(time);
 }
 
 Figures Measure(const Scenario& scenario, const Trace& trace) {
@@ -169,21 +229,45 @@ Figures Measure(const Scenario& scenario, const Trace& trace) {
                   .failed = trace.failed,
                   .slowest_call_seconds = ToSeconds(trace.slowest_call),
                   .fairness = JainIndex(scenario, trace)};
+  const Duration length = LengthOf(scenario, trace);
   const auto all = AllWork(scenario);
+  std::int64_t paced_succeeded = 0;
   for (std::size_t i = 0; i < all.size(); ++i) {
     const auto& [group, work] = all[i];
-    const std::int64_t succeeded = Total(trace.work[i].succeeded);
+    const Trace::OfWork& done = trace.work[i];
+    const std::int64_t succeeded = Total(done.succeeded);
     figures.succeeded += succeeded;
+    if (!group.neighbour) paced_succeeded += succeeded;
+    if (work.total) {
+      figures.job_seconds =
+          trace.last_job_ended ? ToSeconds(length) : std::numeric_limits<double>::infinity();
+    }
     figures.work.push_back(
         {.name = work.name,
-         .per_second = static_cast<double>(succeeded) / ActiveSeconds(scenario, group),
-         .seconds_to_half_share = SecondsToHalfShare(scenario, trace, group, trace.work[i])});
+         .per_second = Ratio(succeeded, ActiveSeconds(group, done.ended.value_or(length))),
+         .seconds_to_half_share = SecondsToHalfShare(scenario, trace, group, done),
+         .share_after_pause = ShareAfterPause(group, done)});
   }
-  figures.per_second = static_cast<double>(figures.succeeded) / ToSeconds(scenario.duration);
-  figures.throttled_share = static_cast<double>(figures.throttled) /
-                            static_cast<double>(std::max<std::int64_t>(figures.requests, 1));
+  figures.per_second = Ratio(figures.succeeded, ToSeconds(length));
+  figures.throttled_share = Ratio(figures.throttled, static_cast<double>(figures.requests));
+  if (HasBothKindsOfClient(scenario)) {
+    figures.paced_per_second = Ratio(paced_succeeded, ToSeconds(length));
+    figures.paced_throttled_share =
+        Ratio(figures.throttled - trace.neighbour_throttled,
+              static_cast<double>(figures.requests - trace.neighbour_requests));
+  }
   MeasureAgainstLimit(scenario, trace, figures);
   return figures;
+}
+
+std::optional<double> CompareWithOff(const Scenario& scenario, const Figures& run,
+                                     const Figures& off) {
+  double reference = off.paced_per_second.value_or(off.per_second);
+  if (off.job_seconds && !off.paced_per_second && !scenario.limits.empty()) {
+    reference = std::max(reference, scenario.limits.front().rate);
+  }
+  if (reference == 0) return std::nullopt;
+  return run.paced_per_second.value_or(run.per_second) / reference;
 }
 
 Result<Findings> Study(const Scenario& scenario, const RunOptions& options) {

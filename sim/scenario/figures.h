@@ -17,6 +17,7 @@ struct WorkFigures {
   double per_second = 0;
   std::optional<double> share_of_alone;
   std::optional<double> seconds_to_half_share;
+  std::optional<double> share_after_pause;
 };
 
 struct Figures {
@@ -31,6 +32,12 @@ struct Figures {
   std::optional<double> delivered_share;
   std::optional<double> fairness;
   std::optional<double> recovery_seconds;
+  std::optional<double> seconds_to_top;
+  std::optional<double> job_seconds;
+  // Of the clients that are no neighbours, if there are both kinds.
+  std::optional<double> paced_per_second;
+  std::optional<double> paced_share_of_even;
+  std::optional<double> paced_throttled_share;
   std::vector<WorkFigures> work;
 };
 
@@ -41,6 +48,12 @@ std::optional<double> LimitAt(const Scenario& scenario, const Trace& trace, Dura
 // All but `share_of_alone`.
 Figures Measure(const Scenario& scenario, const Trace& trace);
 
+// The rate of a run over that of the same scenario under `pacing=off`, neighbours left out. But
+// `off` ends a job late, asleep in its backoffs, so jobs that have a limit to themselves are held
+// against that limit if it is higher.
+std::optional<double> CompareWithOff(const Scenario& scenario, const Figures& run,
+                                     const Figures& off);
+
 struct Findings {
   Trace trace;
   Figures figures;
@@ -48,7 +61,7 @@ struct Findings {
 
 // Runs the scenario, and once more for each work that asks for `alone`.
 Result<Findings> Study(const Scenario& scenario, const RunOptions& options);
-// How often Study calls RunOptions::keep_going.
+// At most how often Study calls RunOptions::keep_going.
 std::int64_t TicksToStudy(const Scenario& scenario);
 
 }  // namespace tidegate::sim

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace tidegate::sim {
@@ -83,6 +84,63 @@ TEST(Trace, EachOperationIsOneRequestWhileItsClientRuns) {
     EXPECT_EQ(figures.succeeded, 40) << op;
     EXPECT_EQ(figures.work[0].per_second, 20) << op;
   }
+}
+
+Figures FiguresOf(const std::string& text) {
+  const Scenario scenario = ScenarioOf("latency min=0.1, max=0.1\n" + text);
+  return Study(scenario, {.settings = {{"pacing", "off"}}}).value().figures;
+}
+
+TEST(Trace, JobsAreMeasuredUpToTheirEnd) {
+  const std::string text =
+      "limit rate=100, burst=100\nclients count=1\nwork name=a, calls=1, total=10\n"
+      "clients count=1\nwork name=b, calls=1, total=30";
+  const Figures figures = FiguresOf(text);
+  EXPECT_EQ(figures.succeeded, 40);
+  EXPECT_EQ(figures.job_seconds, 3);
+  EXPECT_EQ(figures.delivered_share, 0.1);
+  EXPECT_EQ(figures.work[0].per_second, 10);
+  EXPECT_GT(figures.fairness, 0.99);
+  EXPECT_EQ(CompareWithOff(ScenarioOf(text), figures, figures), figures.per_second / 100);
+  EXPECT_EQ(FiguresOf("duration 2\n" + text).job_seconds, INFINITY);
+}
+
+TEST(Trace, NoCallStartsInAPause) {
+  const std::string work = "\nwork calls=1";
+  EXPECT_EQ(FiguresOf("duration 8\nclients pause=1, pause_at=1, pause_every=4" + work).requests,
+            60);
+  const Figures once = FiguresOf("duration 12\nclients pause=1, pause_at=6" + work);
+  EXPECT_EQ(once.requests, 110);
+  EXPECT_NEAR(once.work[0].share_after_pause.value_or(NAN), 1, 0.01);
+
+  const Scenario crowd = ScenarioOf("duration 4\nclients count=12, pause=1, pause_every=2" + work);
+  const Series requests = RunScenario(crowd, {}).value().requests;
+  EXPECT_GT(std::ranges::min(requests), 0);
+  EXPECT_LT(requests.back(), requests.at(1));
+}
+
+TEST(Trace, WrongClocksLeaveTheStoreInOrder) {
+  const Figures figures = FiguresOf(
+      "duration 5\nlimit rate=50, window=1s\nclients count=5, clock_spread=10m\nwork calls=16");
+  EXPECT_EQ(figures.succeeded, 250);
+}
+
+TEST(Trace, NeighboursAreCountedApart) {
+  const Figures figures = FiguresOf(
+      "duration 5\nlimit rate=100, burst=100\nlimit rate=0, prefix=rude/\n"
+      "clients count=1\nwork name=a, calls=3\n"
+      "clients count=1\nsettings pacing=OFF\nwork name=b, calls=3, prefix=rude/");
+  EXPECT_GT(figures.throttled, 0);
+  EXPECT_EQ(figures.paced_throttled_share, 0);
+  EXPECT_EQ(figures.paced_per_second, 30);
+  EXPECT_EQ(figures.paced_share_of_even, 0.5);
+}
+
+TEST(Trace, APressedLimitIsMeasuredAsItRose) {
+  const Figures figures =
+      FiguresOf("duration 12\nlimit rate=25, top=50, rise_after=4s" + kOneClient + ", calls=64");
+  EXPECT_NEAR(figures.seconds_to_top.value_or(NAN), 5, 1);
+  EXPECT_NEAR(figures.delivered_share.value_or(NAN), 0.95, 0.05);
 }
 
 TEST(Trace, AGroupsOwnSettingWins) {

@@ -15,6 +15,7 @@ namespace {
 // These keep a run within the memory of a small machine.
 constexpr int kMaxClients = 10'000;
 constexpr int kMaxCalls = 100'000;
+constexpr int kMaxTotal = 1'000'000'000;
 constexpr std::size_t kMaxWorks = 20;
 constexpr Duration kMaxDuration = std::chrono::hours(1);
 constexpr std::size_t kMaxLineBytes = 1000;
@@ -45,6 +46,13 @@ constexpr auto kGroupKeys = std::to_array<Key<ClientGroup>>({
      }},
     {"start", "60s", "", [](Text text, ClientGroup& group) { return ReadTime(text, group.start); }},
     {"stop", "90s", "", [](Text text, ClientGroup& group) { return ReadTime(text, group.stop); }},
+    {"pause", "1s", "", [](Text text, ClientGroup& group) { return ReadTime(text, group.pause); }},
+    {"pause_at", "10s", "",
+     [](Text text, ClientGroup& group) { return ReadTime(text, group.pause_at.emplace()); }},
+    {"pause_every", "15s", "",
+     [](Text text, ClientGroup& group) { return ReadTime(text, group.pause_every.emplace()); }},
+    {"clock_spread", "50ms", "",
+     [](Text text, ClientGroup& group) { return ReadTime(text, group.clock_spread); }},
 });
 
 constexpr auto kWorkKeys = std::to_array<Key<Work>>({
@@ -52,6 +60,10 @@ constexpr auto kWorkKeys = std::to_array<Key<Work>>({
     {"calls", "256", "",
      [](Text text, Work& work) {
        return Store(internal::ParseCount(text, 1, kMaxCalls), work.calls);
+     }},
+    {"total", "1000", "",
+     [](Text text, Work& work) {
+       return Store(internal::ParseCount(text, 1, kMaxTotal), work.total.emplace());
      }},
     {"prefix", "data/", "", [](Text text, Work& work) { return ReadWord(text, work.prefix); }},
     {"key", "latest", "", [](Text text, Work& work) { return ReadWord(text, work.key); }},
@@ -174,6 +186,13 @@ class ScenarioReader {
     group_lines_.push_back(line_);
     TG_CHECK(ReadRule<ClientGroup>(text, kGroupKeys, group));
     if (group.stop <= group.start) return Invalid("stop must be later than start");
+    if ((group.pause > Duration::zero()) != (group.pause_at || group.pause_every)) {
+      return Invalid("a pause needs a length and a time, such as pause=1s, pause_every=15s");
+    }
+    if (group.pause_every && *group.pause_every <= group.pause) {
+      return Invalid("pause_every must be longer than pause");
+    }
+    if (group.clock_spread > kMaxDuration) return Invalid("clock_spread is at most 1 h");
     clients_ += group.count;
     if (clients_ <= kMaxClients) return {};
     return MakeError(Code::kInvalidArgument, "a scenario has at most {} clients", kMaxClients);
@@ -207,8 +226,10 @@ class ScenarioReader {
       const std::size_t equals = item.find('=');
       if (equals == Text::npos) return Invalid("expected KEY=VALUE, such as aimd_max_rate=100");
       const std::string name = internal::Lower(internal::Trim(item.substr(0, equals)));
-      TG_CHECK(internal::FindSetting(name));
-      if (!settings.emplace(name, internal::Trim(item.substr(equals + 1))).second) {
+      const Text value = internal::Trim(item.substr(equals + 1));
+      TG_ASSIGN(const internal::SettingKey key, internal::FindSetting(name));
+      if (key.setting->name == "pacing") scenario_.groups.back().neighbour = Normal(value) == "off";
+      if (!settings.emplace(name, value).second) {
         return MakeError(Code::kInvalidArgument, "{} is given twice", name);
       }
     }
@@ -223,6 +244,10 @@ class ScenarioReader {
       const ClientGroup& group = scenario_.groups[i];
       if (group.work.empty()) {
         return At(group_lines_[i], "these clients do nothing; add a line such as 'work op=put'");
+      }
+      if (group.pause_at >= scenario_.duration) {
+        return At(group_lines_[i], "these clients pause after the run, which lasts " +
+                                       internal::FormatDuration(scenario_.duration));
       }
       if (group.start >= scenario_.duration) {
         return At(group_lines_[i], "these clients start after the run, which lasts " +

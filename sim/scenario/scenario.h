@@ -17,10 +17,11 @@ namespace tidegate::sim {
 
 // Calls of one kind, which each client of a group keeps making.
 struct Work {
-  std::string name;    // Unique in its scenario.
-  Op op = Op::kPut;    // Put, get, head, delete or list.
-  int calls = 256;     // Outstanding, in each client.
-  std::string prefix;  // Each call has a new key under this, unless `key` is set.
+  std::string name;          // Unique in its scenario.
+  Op op = Op::kPut;          // Put, get, head, delete or list.
+  int calls = 256;           // Outstanding, in each client.
+  std::optional<int> total;  // Makes it a job: each client makes so many calls, and no more.
+  std::string prefix;        // Each call has a new key under this, unless `key` is set.
   std::string key;
   bool alone = false;  // Compare with a run that has no other work.
 };
@@ -30,7 +31,14 @@ struct ClientGroup {
   int count = 1;
   Duration start{};
   Duration stop = Duration::max();
+  // They start no call for `pause`: first at `pause_at`, or else each at a time of its own, and
+  // then again every `pause_every`, if that is set.
+  Duration pause{};
+  std::optional<Duration> pause_at;
+  std::optional<Duration> pause_every;
+  Duration clock_spread{};  // Each wall clock is off by up to half of this, either way.
   Settings settings;
+  bool neighbour = false;  // Its own settings turn pacing off.
   std::vector<Work> work;
 };
 

@@ -21,11 +21,12 @@ using Series = std::vector<std::int64_t>;
 struct Trace {
   struct OfWork {
     Series succeeded;
-    bool counted = false;  // Any of its calls.
+    bool counted = false;           // Any of its calls.
+    std::optional<Duration> ended;  // If it is a job, and every client got to its end.
   };
   struct OfClient {
     std::size_t group = 0;
-    std::int64_t delivered = 0;  // Counted calls that succeeded.
+    std::int64_t delivered = 0;  // Counted calls that succeeded, until the first job ended.
     bool counted = false;        // Any of its calls.
   };
 
@@ -33,11 +34,17 @@ struct Trace {
   Series requests;
   Series throttled;
   Series faulted;
+  std::int64_t neighbour_requests = 0;
+  std::int64_t neighbour_throttled = 0;
+  std::vector<RateChange> rises;  // Of the first limit, towards its top.
 
   // As the callers saw it.
   Series delivered;          // Counted calls that succeeded.
   std::vector<OfWork> work;  // In the scenario's order, over all groups.
   std::vector<OfClient> clients;
+  std::int64_t neighbour_delivered = 0;
+  std::optional<Duration> first_job_ended;  // In any one client.
+  std::optional<Duration> last_job_ended;   // The run ends with it.
   std::int64_t failed = 0;
   std::optional<Error> first_failure;
   Duration slowest_call{};  // Those that the end of the run cut off count too.

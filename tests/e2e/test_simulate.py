@@ -13,6 +13,7 @@ from command_support import json_lines, only_line, wait_until
 
 ROOT = Path(__file__).parents[2]
 SMALL = "duration 3s\nlimit rate=50\nclients count=2\nwork op=put, calls=16\n"
+SMALL_STORE = 7  # A seed whose random store makes few calls.
 
 
 @pytest.fixture
@@ -46,6 +47,28 @@ def test_a_shipped_scenario_runs_by_name_unless_a_file_has_that_name(tidegate, t
     assert shipped["succeeded"] == pytest.approx(600, rel=0.05)
     (tmp_path / "one-client").write_text(SMALL)
     assert json_lines(tidegate.run("simulate", *flags).stdout)[0]["succeeded"] < 100
+
+
+def test_a_random_store_can_be_shown_and_replayed(tidegate, tmp_path):
+    def run(name, seeds):
+        flags = ("--json", "--seed", seeds, "-o", "pacing=aimd")
+        return json_lines(tidegate.run("simulate", name, *flags).stdout)
+
+    paced, off = run("random", SMALL_STORE)
+    assert (paced["pacing"], off["pacing"]) == ("aimd", "off")
+    assert paced["share_of_off"] == pytest.approx(paced["succeeded"] / off["succeeded"], abs=1e-5)
+    shown = tidegate.run("simulate", "random", "--seed", SMALL_STORE, "--show").stdout
+    (tmp_path / "store.txt").write_text(shown)
+    replayed, other = run("store.txt", f"{SMALL_STORE}-{SMALL_STORE + 1}")
+    assert (replayed["work"], replayed["requests"]) == (paced["work"], paced["requests"])
+    assert other["seed"] == SMALL_STORE + 1
+
+
+def test_runs_that_end_with_their_jobs_share_a_plot(tidegate, tmp_path):
+    (tmp_path / "jobs.txt").write_text("limit rate=50\nclients count=2\nwork calls=16, total=40\n")
+    table = tidegate.run("simulate", "jobs.txt", "--report", "plot.svg").stdout
+    assert re.search(r"^last job done in( +[\d.]+ s){3}$", table, re.M), table
+    assert "nan" not in (tmp_path / "plot.svg").read_text()
 
 
 def test_failed_calls_are_a_finding_and_not_an_error(tidegate, small):
@@ -102,13 +125,13 @@ def test_an_interrupt_ends_a_long_run(tidegate, tmp_path):
 
 
 def test_the_benchmark_marks_a_miss(tidegate, tmp_path):
-    (tmp_path / "one-client").write_text(SMALL)
+    (tmp_path / "32-clients").write_text(SMALL)
     command = [sys.executable, ROOT / "bench/scenarios.py", "--tidegate", tidegate.path]
     done = subprocess.run(
-        [*command, "--pacing=off", "--seeds=2", "one-client"],
+        [*command, "--pacing=off", "--seeds=2", "32-clients"],
         cwd=tmp_path,
         capture_output=True,
         text=True,
     )
     assert done.returncode == 1, done.stderr
-    assert re.search(r"\(<= 1%\) MISS .*\| 0 \(<= 0\) +\|", done.stdout), done.stdout
+    assert re.search(r"\(<= 5%\) MISS .*\| 0 \(<= 0\) +\|", done.stdout), done.stdout
