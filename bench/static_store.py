@@ -53,9 +53,12 @@ def write_listing(root: Path, bucket: str, entries: Iterable[Entry]) -> None:
 
 @contextlib.contextmanager
 def serve(
-    folder: Path, root: Path, tls: servers.Certificates | None = None
-) -> Iterator[servers.Server]:
-    """Each folder of `root` is a bucket. Signatures are not checked."""
+    folder: Path, root: Path, tls: servers.Certificates | None = None, strays: int = 0
+) -> Iterator[servers.Nginx]:
+    """Each folder of `root` is a bucket. Signatures are not checked.
+
+    By chance, `strays` percent of the requests get 503 SlowDown. Only those are logged.
+    """
     site = f"""
         root "{root}";
         access_log off;
@@ -65,6 +68,17 @@ def serve(
           default_type application/xml;
           try_files /.listings/$bucket/$page =404;
         }}"""
-    pages = r"map $args $page { default 0; ~continuation-token=(?<token>\d+) $token; }"
-    with servers.nginx_site(folder, site, tls=tls, directives=pages) as server:
+    directives = r"map $args $page { default 0; ~continuation-token=(?<token>\d+) $token; }"
+    if strays:
+        directives += f'split_clients $request_id $stray {{ {strays}% 1; * ""; }}'
+        site += f"""
+            if ($stray) {{ return 503; }}
+            error_page 503 @slow_down;
+            location @slow_down {{
+              access_log "{folder}/access.log" fields;
+              types {{ }}
+              default_type application/xml;
+              return 503 '{servers.SLOW_DOWN}';
+            }}"""
+    with servers.nginx_site(folder, site, tls=tls, directives=directives) as server:
         yield server

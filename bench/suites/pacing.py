@@ -1,61 +1,32 @@
-"""Small uploads to MinIO through nginx's rate limiter, by Tidegate and its peers."""
+"""Tidegate and its peers under a rate limit, beside a neighbour, and through stray errors."""
 
 import argparse
-import contextlib
-import hashlib
 import importlib.metadata
-import random
 import shutil
 import subprocess
-import sys
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
+from statistics import median
 
 import frame
+import limited_uploads as uploads
 import servers
+import static_store
+from copying import SETS, Bench, check_download
+from limited_uploads import SCRATCH_BYTES, Run, Traffic, Uploads
+from timing import cost_of
 
-BUCKET = "bench"
-FILE_BYTES = 1024
-SCRATCH_BYTES = 2 * frame.GIB  # MinIO refuses writes to a drive that is nearly full.
-TOOLS = {"tidegate": "Tidegate", "s5cmd": "s5cmd", "crt": "AWS CRT", "boto3": "boto3, adaptive"}
-LEAST_DELIVERED = 0.95
-
-
-@dataclass(frozen=True)
-class Case:
-    jobs: int
-    files: int  # Of each job.
-    rate: int
-    most_throttled: float
-
-    @property
-    def limit(self) -> servers.Limit:
-        return servers.Limit(self.rate, burst=max(10, self.rate // 10))
-
-    @property
-    def seconds_allowed(self) -> float:
-        return 60 + 10 * self.jobs * self.files / self.rate
-
-    def __str__(self) -> str:
-        return f"{self.jobs} × {self.files:,} files, {self.rate}/s"
-
-
-CASES = {
-    "single": Case(jobs=1, files=6000, rate=300, most_throttled=0.02),
-    "shared": Case(jobs=8, files=750, rate=300, most_throttled=0.03),
-    "slow": Case(jobs=1, files=500, rate=20, most_throttled=0.05),
+TOOLS = {
+    "tidegate": "Tidegate",
+    "s5cmd": "s5cmd",
+    "crt": "AWS CRT",
+    "boto3": "boto3, adaptive",
+    "polars": "Polars",
+    "lance": "Lance",
 }
-
-
-@dataclass(frozen=True)
-class Traffic:
-    seconds: float
-    delivered: float  # A share of the limit.
-    throttled: float  # A share of the writes.
-    writes: int
+LOW_RATE = 100  # Up to this limit, a run leaves the CPU mostly idle, and several go side by side.
 
 
 @dataclass(frozen=True)
@@ -65,140 +36,94 @@ class Outcome:
     jobs_failed: int
 
 
-def count_traffic(requests: Sequence[servers.LoggedRequest], rate: int) -> Traffic:
-    """Any request takes time, but only writes are limited. A file sent twice is delivered once."""
-    writes = [request for request in requests if request.method not in ("GET", "HEAD")]
-    if not writes:
-        return Traffic(seconds=0, delivered=0, throttled=0, writes=0)
-    start = min(request.time - request.seconds for request in requests)
-    seconds = max(request.time for request in requests) - start
-    stored = {w.target.partition("?")[0] for w in writes if w.method == "PUT" and w.status == 200}
+def combine_traffic(runs: Sequence[Traffic]) -> Traffic:
     return Traffic(
-        seconds=seconds,
-        delivered=len(stored) / (rate * seconds) if seconds else 0,
-        throttled=sum(write.status == 503 for write in writes) / len(writes),
-        writes=len(writes),
+        seconds=median(run.seconds for run in runs),
+        delivered=median(run.delivered for run in runs),
+        throttled=median(run.throttled for run in runs),
+        writes=round(median(run.writes for run in runs)),
     )
-
-
-def count_lost(store: servers.Server, digests: Mapping[str, str]) -> int:
-    pages = servers.s3_client(store.endpoint).get_paginator("list_objects_v2")
-    entries = (
-        entry for page in pages.paginate(Bucket=BUCKET) for entry in page.get("Contents", [])
-    )
-    stored = {entry["Key"]: entry["ETag"].strip('"') for entry in entries}
-    return sum(stored.get(key) != digest for key, digest in digests.items())
-
-
-def make_files(folder: Path, case: Case) -> dict[str, str]:
-    """Fills a folder for each job. Gives each file's MD5, by the key that it is to get."""
-    chance = random.Random(1)
-    digests = {}
-    for job in range(case.jobs):
-        (folder / f"job{job}").mkdir(parents=True)
-        for number in range(case.files):
-            key, data = f"job{job}/{number:05}.bin", chance.randbytes(FILE_BYTES)
-            (folder / key).write_bytes(data)
-            digests[key] = hashlib.md5(data).hexdigest()
-    return digests
-
-
-def upload_command(
-    tool: str, folder: Path, endpoint: str, options: argparse.Namespace
-) -> list[str | Path]:
-    prefix = f"{folder.name}/"
-    paths = [f"{folder}/", f"s3://{BUCKET}/{prefix}"]
-    if tool == "tidegate":
-        settings = [word for setting in options.settings for word in ("-o", setting)]
-        return [frame.built(options.build_dir, "tidegate"), "cp", "-r", *paths, *settings]
-    if tool == "s5cmd":
-        return [frame.peer("s5cmd"), "--endpoint-url", endpoint, "cp", *paths]
-    return [sys.executable, frame.ROOT / "bench/upload_peer.py", tool, folder, BUCKET, prefix]
-
-
-def version(tool: str, options: argparse.Namespace) -> str:
-    if tool == "tidegate":
-        return frame.version_of(frame.built(options.build_dir, "tidegate"), "--version")
-    if tool == "s5cmd":
-        return frame.peer_version("s5cmd", "version")
-    package = "awscrt" if tool == "crt" else tool
-    try:
-        return importlib.metadata.version(package)
-    except importlib.metadata.PackageNotFoundError:
-        raise FileNotFoundError(f"{package} is missing; use .cache/peers/bin/python") from None
-
-
-def run_jobs(
-    commands: Sequence[Sequence[str | Path]], env: Mapping[str, str], log: Path, seconds: float
-) -> int:
-    """Runs them all at once, and counts those that fail or are not done in `seconds`."""
-    deadline = time.monotonic() + seconds
-    with log.open("ab") as errors, contextlib.ExitStack() as stack:
-        jobs = []
-        for command in commands:
-            quiet = subprocess.DEVNULL
-            job = subprocess.Popen(command, env=env, stdin=quiet, stdout=quiet, stderr=errors)
-            jobs.append(stack.enter_context(job))
-            stack.callback(job.kill)
-        for job in jobs:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                job.wait(max(0, deadline - time.monotonic()))
-    return sum(job.returncode != 0 for job in jobs)
-
-
-def measure(tool: str, case: Case, label: str, options: argparse.Namespace) -> Outcome:
-    """Each run has servers of its own, so that none pays for what another left behind."""
-    with frame.scratch_folder(SCRATCH_BYTES) as folder, servers.minio(folder / "minio") as store:
-        digests = make_files(folder / "files", case)
-        servers.s3_client(store.endpoint).create_bucket(Bucket=BUCKET)
-        errors = folder / "errors.log"
-        with servers.nginx(folder / "nginx", store, writes=case.limit) as front:
-            sources = sorted((folder / "files").iterdir())
-            commands = [upload_command(tool, path, front.endpoint, options) for path in sources]
-            env = servers.client_environment(folder, front.endpoint)
-            failed = run_jobs(commands, env, errors, case.seconds_allowed)
-        if failed:
-            reason = errors.read_text(errors="replace").partition("\n")[0] or "no message"
-            frame.progress(f"{label}: {reason}")
-        if options.keep:
-            shutil.copy(front.access_log, options.keep / f"{label}.nginx.log")
-            shutil.copy(errors, options.keep / f"{label}.errors.log")
-        traffic = count_traffic(front.requests(), case.rate)
-        return Outcome(traffic, count_lost(store, digests), failed)
 
 
 def combine(runs: Sequence[Outcome]) -> Outcome:
-    """The mean of the traffic, and the sum of the failures."""
-    traffic = Traffic(
-        seconds=fmean(run.traffic.seconds for run in runs),
-        delivered=fmean(run.traffic.delivered for run in runs),
-        throttled=fmean(run.traffic.throttled for run in runs),
-        writes=round(fmean(run.traffic.writes for run in runs)),
-    )
+    """The medians of the traffic, and the sums of the failures."""
+    traffic = combine_traffic([run.traffic for run in runs])
     return Outcome(traffic, sum(r.files_lost for r in runs), sum(r.jobs_failed for r in runs))
 
 
-def misses(case: Case, outcome: Outcome, judge_speed: bool) -> list[str]:
-    found = []
-    if outcome.files_lost or outcome.jobs_failed:
-        found.append(f"{outcome.files_lost} files lost, {outcome.jobs_failed} jobs failed")
-    if judge_speed and outcome.traffic.delivered < LEAST_DELIVERED:
-        found.append(f"delivered {outcome.traffic.delivered:.1%}, under {LEAST_DELIVERED:.0%}")
-    if judge_speed and outcome.traffic.throttled > case.most_throttled:
-        found.append(f"throttled {outcome.traffic.throttled:.1%}, over {case.most_throttled:.0%}")
-    return [f"{case}: {miss}" for miss in found]
+def spread(runs: Sequence[Traffic]) -> str:
+    shares = [run.delivered for run in runs]
+    return f"{min(shares):.1%} to {max(shares):.1%}" if len(runs) > 1 else "-"
 
 
-def print_case(case: Case, outcomes: Mapping[str, Outcome]) -> None:
-    heading = [str(case), "Delivered", "Throttled", "Seconds", "Files lost", "Jobs failed"]
-    ours = outcomes.get("tidegate") if len(outcomes) > 1 else None
+def scaled(count: int, options: argparse.Namespace) -> int:
+    return max(1, round(count * float(options.scale)))
+
+
+def runs_of(tool: str, options: argparse.Namespace) -> int:
+    return int((options.repeat or 5) if tool == "tidegate" else options.peer_repeat)
+
+
+def repeated(work: Uploads, label: str) -> Iterator[Run]:
+    """As many runs as the first job's tool gets."""
+    count = runs_of(work.tools[0], work.options)
+    labels = [f"{label}-{number + 1}" for number in range(count)]
+    at_once = work.options.at_once if work.limit.rate <= LOW_RATE else 1
+    for start in range(0, count, at_once):
+        yield from work.run(labels[start : start + at_once])
+
+
+@dataclass(frozen=True)
+class Limited:
+    """Jobs of one tool have the limit to themselves."""
+
+    jobs: int
+    files: int  # Of each job.
+    limit: servers.Limit
+    least_delivered: float
+    most_throttled: float
+
+    def misses(self, outcome: Outcome, judge_speed: bool) -> list[str]:
+        found, traffic = [], outcome.traffic
+        if outcome.files_lost or outcome.jobs_failed:
+            found.append(f"{outcome.files_lost} files lost, {outcome.jobs_failed} jobs failed")
+        if judge_speed and traffic.delivered < self.least_delivered:
+            found.append(f"delivered {traffic.delivered:.1%}, under {self.least_delivered:.0%}")
+        if judge_speed and traffic.throttled > self.most_throttled:
+            found.append(f"throttled {traffic.throttled:.1%}, over {self.most_throttled:.1%}")
+        return found
+
+    def run(self, label: str, folder: Path, options: argparse.Namespace) -> list[str]:
+        files, rate = scaled(self.files, options), self.limit.rate
+        seconds_allowed = 60 + 10 * self.jobs * files / rate
+        runs: dict[str, list[Outcome]] = {tool: [] for tool in options.tools}
+        for tool in runs:
+            its_files = max(1, files // uploads.WRITES_PER_FILE.get(tool, 1))
+            digests = uploads.make_files(folder / tool, self.jobs, its_files)
+            work = Uploads(folder / tool, [tool] * self.jobs, self.limit, seconds_allowed, options)
+            for run in repeated(work, f"{label}-{tool}"):
+                traffic = uploads.count_traffic(run.requests, rate)
+                lost = uploads.count_lost(tool, run.stored, digests)
+                runs[tool].append(Outcome(traffic, lost, sum(s != 0 for s in run.statuses)))
+                frame.progress(f"{run.label}: {traffic.delivered:.1%} / {traffic.throttled:.1%}")
+        print_limited(f"{self.jobs} × {files:,} writes, {rate}/s, burst {self.limit.burst}", runs)
+        if "tidegate" not in runs:
+            return []
+        return self.misses(combine(runs["tidegate"]), judge_speed=options.scale == 1)
+
+
+def print_limited(title: str, runs: Mapping[str, Sequence[Outcome]]) -> None:
+    heading = [title, "Delivered", "Range", "Throttled", "Seconds", "Files lost", "Jobs failed"]
+    ours = combine(runs["tidegate"]) if "tidegate" in runs and len(runs) > 1 else None
     if ours:
         heading += ["Tidegate's speed", "Tidegate's requests"]
     rows = []
-    for tool, outcome in outcomes.items():
+    for tool in runs:
+        outcome = combine(runs[tool])
         traffic = outcome.traffic
-        row = [TOOLS[tool], f"{traffic.delivered:.1%}", f"{traffic.throttled:.1%}"]
-        row += [f"{traffic.seconds:.1f}", str(outcome.files_lost), str(outcome.jobs_failed)]
+        row = [TOOLS[tool], f"{traffic.delivered:.1%}", spread([r.traffic for r in runs[tool]])]
+        row += [f"{traffic.throttled:.1%}", f"{traffic.seconds:.1f}"]
+        row += [str(outcome.files_lost), str(outcome.jobs_failed)]
         if ours:
             row.append(frame.ratio(ours.traffic.delivered, traffic.delivered))
             row.append(frame.ratio(ours.traffic.writes, traffic.writes))
@@ -206,9 +131,146 @@ def print_case(case: Case, outcomes: Mapping[str, Outcome]) -> None:
     frame.print_table(heading, rows)
 
 
+@dataclass(frozen=True)
+class Beside:
+    """Tidegate shares the limit with a neighbour, and both have more work than time."""
+
+    neighbour: str
+    limit: servers.Limit
+    least_delivered: Mapping[int, float]  # By the seconds since the start.
+
+    def flaws(self, run: Run, digests: Mapping[str, str]) -> list[str]:
+        ours = {k: digests[k] for k in uploads.accepted_keys(run.requests) if k.startswith("job0/")}
+        found = [
+            f"{tool} ended early, with status {status}"
+            for tool, status in zip(("Tidegate", self.neighbour), run.statuses, strict=True)
+            if status is not None
+        ]
+        if lost := uploads.count_lost("tidegate", run.stored, ours):
+            found.append(f"{lost} files lost")
+        if failed := uploads.count_failed_calls(run.outputs[0]):
+            found.append(f"{failed} calls failed")
+        return found
+
+    def misses(self, delivered: Mapping[int, float]) -> list[str]:
+        return [
+            f"delivered {delivered[seconds]:.1%} in {seconds} s, under {least:.0%}"
+            for seconds, least in self.least_delivered.items()
+            if delivered[seconds] < least
+        ]
+
+    def run(self, label: str, folder: Path, options: argparse.Namespace) -> list[str]:
+        if "tidegate" not in options.tools:
+            return []
+        rate = self.limit.rate
+        seconds = max(self.least_delivered) * options.scale + 2  # The jobs take a moment to start.
+        # Half as many again as the limit allows, since a neighbour may give some up.
+        digests = uploads.make_files(folder, jobs=2, files=round(1.5 * rate * seconds))
+        work = Uploads(folder, ["tidegate", self.neighbour], self.limit, seconds, options)
+        runs = list(repeated(work, label))
+        rows, delivered = [], {}
+        for mark in self.least_delivered:
+            span = mark * options.scale
+            for job, name in enumerate(("Tidegate", self.neighbour)):
+                shares = [uploads.count_share(run.requests, job, rate, span) for run in runs]
+                traffic = combine_traffic(shares)
+                row = [f"{name}, first {span:g} s", f"{traffic.delivered:.1%}", spread(shares)]
+                rows.append([*row, f"{traffic.throttled:.1%}"])
+                if job == 0:
+                    delivered[mark] = traffic.delivered
+        title = f"Beside {self.neighbour}, {rate}/s"
+        frame.print_table([title, "Delivered", "Range", "Throttled"], rows)
+        flaws = [flaw for run in runs for flaw in self.flaws(run, digests)]
+        return flaws + (self.misses(delivered) if options.scale == 1 else [])
+
+
+@dataclass(frozen=True)
+class Strays:
+    """Downloads with no limit, where a share of the requests gets 503 by chance."""
+
+    percent: int
+    most_time: float  # Of the time with no strays.
+
+    def misses(self, with_none: float, with_strays: float) -> list[str]:
+        if with_strays <= self.most_time * with_none:
+            return []
+        return [f"{frame.ratio(with_strays, with_none)} the time with none, over {self.most_time}×"]
+
+    def download(self, tool: str, percent: int, bench: Bench) -> tuple[float, int]:
+        """The seconds that it took, and the 503s that it got. Raises if a file failed."""
+        source, copy = bench.files("small"), bench.folder / "out"
+        with static_store.serve(bench.folder / "nginx", source.parent, strays=percent) as store:
+            cost = cost_of(bench.copy(tool, source.name, copy, False), bench.environment(store))
+        check_download(source, copy)
+        refused = len(store.requests())
+        shutil.rmtree(copy)
+        shutil.rmtree(bench.folder / "nginx")
+        return cost.seconds, refused
+
+    def run(self, label: str, folder: Path, options: argparse.Namespace) -> list[str]:
+        bench = Bench(folder, options)
+        rows, missed = [], []
+        for tool in (tool for tool in ("tidegate", "s5cmd") if tool in options.tools):
+            self.download(tool, 0, bench)  # Memory costs more when it is first touched.
+            runs = []
+            for number in range(runs_of(tool, options)):
+                calm, _ = self.download(tool, 0, bench)
+                noisy, refused = self.download(tool, self.percent, bench)
+                runs.append((calm, noisy, refused))
+                frame.progress(f"{label}-{tool}-{number + 1}: {calm:.2f} s / {noisy:.2f} s")
+            calm, noisy, strays = map(median, zip(*runs, strict=True))
+            row = [TOOLS[tool], f"{calm:.2f}", f"{noisy:.2f}", frame.ratio(noisy, calm)]
+            rows.append([*row, f"{strays:.0f}"])
+            if tool == "tidegate" and options.scale == 1:
+                missed = self.misses(calm, noisy)
+        title = f"{scaled(SETS['small'][0], options):,} downloads, {self.percent}% strays"
+        frame.print_table([title, "Seconds with none", "With strays", "Ratio", "503s"], rows)
+        return missed
+
+
+CASES: dict[str, Limited | Beside | Strays] = {
+    "single": Limited(1, 6000, servers.Limit(300, burst=30), 0.97, most_throttled=0.015),
+    "shared": Limited(8, 750, servers.Limit(300, burst=30), 0.90, most_throttled=0.06),
+    "slow": Limited(1, 500, servers.Limit(20, burst=10), 0.95, most_throttled=0.06),
+    "tight": Limited(2, 1500, servers.Limit(200, burst=2), 0.75, most_throttled=0.10),
+    "beside-s5cmd": Beside("s5cmd", servers.Limit(100, burst=10), {40: 0.20, 120: 0.35}),
+    "beside-rclone": Beside("rclone", servers.Limit(100, burst=10), {40: 0.20, 120: 0.35}),
+    "strays": Strays(percent=1, most_time=1.25),
+}
+
+
+def version(tool: str, options: argparse.Namespace) -> str:
+    if tool == "tidegate":
+        return frame.version_of(frame.built(options.build_dir, "tidegate"), "--version")
+    if tool in ("s5cmd", "rclone"):
+        return frame.peer_version(tool, "version")
+    if tool == "lance":
+        script = "from importlib.metadata import version; print(version('pylance'), end='')"
+        return subprocess.check_output([uploads.python_of(tool), "-c", script], text=True)
+    package = "awscrt" if tool == "crt" else tool
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        raise FileNotFoundError(f"{package} is missing; use .cache/peers/bin/python") from None
+
+
 def add_options(group: argparse._ArgumentGroup) -> None:
     frame.add_subset_option(group, "--tools", TOOLS)
     frame.add_subset_option(group, "--cases", CASES)
+    group.add_argument(
+        "--peer-repeat",
+        type=frame.count,
+        default=1,
+        metavar="N",
+        help="runs of each peer (default: 1); --repeat sets Tidegate's",
+    )
+    group.add_argument(
+        "--at-once",
+        type=frame.count,
+        default=3,
+        metavar="N",
+        help=f"runs side by side, where the limit is {LOW_RATE}/s or less (default: 3)",
+    )
     group.add_argument(
         "-o",
         dest="settings",
@@ -220,28 +282,23 @@ def add_options(group: argparse._ArgumentGroup) -> None:
 
 
 def run(options: argparse.Namespace) -> list[str]:
-    repeat = options.repeat or 1
-    print("Tools:", "; ".join(f"{TOOLS[t]} {version(t, options)}" for t in options.tools))
+    cases = {name: CASES[name] for name in options.cases}
+    neighbours = [case.neighbour for case in cases.values() if isinstance(case, Beside)]
+    tools = dict.fromkeys([*options.tools, *neighbours])
+    print("Tools:", "; ".join(f"{TOOLS.get(t, t)} {version(t, options)}" for t in tools))
     if options.settings:
         print("Tidegate's settings:", *options.settings)
     minio = frame.version_of(servers.program("minio"), "--version")
     nginx = frame.version_of(servers.program("nginx"), "-v")
     with frame.scratch_folder(SCRATCH_BYTES) as folder:
         print(f"Servers: MinIO {minio}; nginx {nginx}; files and data in {folder.parent}")
-    print(f"Runs of each: {repeat}", flush=True)
+    ours = runs_of("tidegate", options)
+    print(f"Runs: {ours} of Tidegate, {options.peer_repeat} of each peer", flush=True)
 
     missed = []
-    for name in options.cases:
-        case = replace(CASES[name], files=max(1, round(CASES[name].files * options.scale)))
-        runs: dict[str, list[Outcome]] = {tool: [] for tool in options.tools}
-        for number in range(1, repeat + 1):
-            for tool in options.tools:
-                label = f"pacing-{name}-{tool}-{number}"
-                runs[tool].append(measure(tool, case, label, options))
-                traffic = runs[tool][-1].traffic
-                frame.progress(f"{label}: {traffic.delivered:.1%} / {traffic.throttled:.1%}")
-        outcomes = {tool: combine(runs[tool]) for tool in runs}
-        print_case(case, outcomes)
-        if "tidegate" in outcomes:
-            missed += misses(case, outcomes["tidegate"], judge_speed=options.scale == 1)
+    for name, case in cases.items():
+        start = time.monotonic()
+        with frame.scratch_folder(SCRATCH_BYTES) as folder:
+            missed += [f"{name}: {miss}" for miss in case.run(f"pacing-{name}", folder, options)]
+        print(f"\n`{name}` took {time.monotonic() - start:.0f} s.", flush=True)
     return missed

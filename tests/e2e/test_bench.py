@@ -4,13 +4,17 @@ import argparse
 import json
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import replace
+from http.client import HTTPConnection
 
 import pytest
 
 import commit_race
 import delta_jobs
+import limited_uploads as uploads
 import servers
+import static_store
 from conftest import ROOT
 from suites import commits, delta, pacing, scenarios
 
@@ -29,30 +33,95 @@ def test_traffic_is_counted_from_the_first_start_to_the_last_end():
         logged(101.5, 200, "/b/3"),
         logged(101.5, 200, "/b/4"),
         logged(101.5, 200, "/b/5?uploads", method="POST"),
+        logged(101.5, 200, "/b/5?partNumber=1&uploadId=u"),
+        logged(101.5, 200, "/b/5?uploadId=u", method="POST"),
         logged(102.0, 503, "/b/2"),
     ]
-    expected = pacing.Traffic(seconds=2, delivered=3 / 20, throttled=2 / 8, writes=8)
-    assert pacing.count_traffic(requests, rate=10) == expected
+    expected = uploads.Traffic(seconds=2, delivered=6 / 20, throttled=2 / 10, writes=10)
+    assert uploads.count_traffic(requests, rate=10) == expected
 
 
 def test_a_tool_that_sends_nothing_delivers_nothing():
-    assert pacing.count_traffic([], rate=10).delivered == 0
+    assert uploads.count_traffic([], rate=10).delivered == 0
 
 
 @pytest.mark.parametrize(
     ("delivered", "throttled", "lost", "failed", "miss"),
     [
-        (0.95, 0.02, 0, 0, None),
-        (0.94, 0.02, 0, 0, "delivered 94.0%"),
-        (0.95, 0.03, 0, 0, "throttled 3.0%"),
-        (0.95, 0.02, 1, 0, "1 files lost"),
-        (0.95, 0.02, 0, 1, "1 jobs failed"),
+        (0.97, 0.015, 0, 0, None),
+        (0.96, 0.015, 0, 0, "delivered 96.0%"),
+        (0.97, 0.02, 0, 0, "throttled 2.0%"),
+        (0.97, 0.015, 1, 0, "1 files lost"),
+        (0.97, 0.015, 0, 1, "1 jobs failed"),
     ],
 )
 def test_each_target_can_be_missed(delivered, throttled, lost, failed, miss):
-    outcome = pacing.Outcome(pacing.Traffic(20, delivered, throttled, 6000), lost, failed)
-    found = pacing.misses(pacing.CASES["single"], outcome, judge_speed=True)
+    outcome = pacing.Outcome(uploads.Traffic(20, delivered, throttled, 6000), lost, failed)
+    found = pacing.CASES["single"].misses(outcome, judge_speed=True)
     assert [miss in line for line in found] == ([True] if miss else [])
+
+
+def test_the_targets_beside_a_neighbour_and_with_strays_can_be_missed():
+    beside, strays = pacing.CASES["beside-s5cmd"], pacing.CASES["strays"]
+    assert beside.misses({40: 0.2, 120: 0.35}) == strays.misses(2, 2.5) == []
+    assert beside.misses({40: 0.19, 120: 0.34}) == [
+        "delivered 19.0% in 40 s, under 20%",
+        "delivered 34.0% in 120 s, under 35%",
+    ]
+    assert strays.misses(2, 2.6) == ["1.30× the time with none, over 1.25×"]
+
+
+def test_runs_give_their_medians_and_all_their_failures():
+    runs = [pacing.Outcome(uploads.Traffic(n, n / 10, n / 100, n), n // 9, 1) for n in (9, 1, 2)]
+    assert pacing.combine(runs) == pacing.Outcome(uploads.Traffic(2, 0.2, 0.02, 2), 1, 3)
+
+
+def test_a_share_is_counted_from_the_first_write_of_any_job():
+    requests = [
+        logged(90, 200, "/bench", method="HEAD"),
+        logged(100, 200, "/bench/job1/a"),
+        logged(101, 503, "/bench/job0/a"),
+        logged(102, 200, "/bench/job0/a"),
+        logged(102.5, 200, "/bench/job0/b"),
+    ]
+    assert uploads.count_share(requests, 0, rate=10, seconds=2) == uploads.Traffic(2, 0.05, 0.5, 2)
+    assert uploads.count_share(requests, 1, rate=10, seconds=2) == uploads.Traffic(2, 0.05, 0, 1)
+
+
+def test_flaws_beside_a_neighbour_are_named():
+    digests = {"job0/a": "1", "job0/b": "2"}
+    requests = [logged(1, 200, "/bench/job0/a"), logged(1, 503, "/bench/job0/b")]
+    sound = uploads.Run(
+        "run", [None, None], ['{"url":"error"}\n{"ur', ""], requests, {"job0/a": "1"}
+    )
+    flawed = replace(sound, statuses=[None, 1], outputs=['{"error":{}}\n', ""], stored={})
+    case = pacing.CASES["beside-rclone"]
+    assert case.flaws(sound, digests) == []
+    assert case.flaws(flawed, digests) == [
+        "rclone ended early, with status 1",
+        "1 files lost",
+        "1 calls failed",
+    ]
+
+
+def test_only_data_files_count_for_a_table_writer():
+    stored = {"job0/data/x.lance": "7", "job0/_versions/1.manifest": "8"}
+    assert uploads.count_lost("lance", stored, {"job0/a": "1", "job0/b": "2"}) == 1
+
+
+def test_strays_are_slow_downs_and_only_they_are_logged(nginx, tmp_path):
+    (tmp_path / "root/b").mkdir(parents=True)
+    (tmp_path / "root/b/key").write_text("data")
+    replies = Counter()
+    with static_store.serve(tmp_path / "nginx", tmp_path / "root", strays=50) as store:
+        connection = HTTPConnection("127.0.0.1", store.port)
+        for _ in range(100):
+            connection.request("GET", "/b/key")
+            reply = connection.getresponse()
+            replies[reply.status, reply.read().decode()] += 1
+        connection.close()
+    assert set(replies) == {(200, "data"), (503, servers.SLOW_DOWN)}
+    assert len(store.requests()) == replies[503, servers.SLOW_DOWN]
 
 
 def test_each_delta_target_can_be_missed():
@@ -74,8 +143,12 @@ def test_each_delta_target_can_be_missed():
 
 
 def test_jobs_that_fail_or_hang_are_counted(tmp_path):
-    assert pacing.run_jobs([["true"], ["false"], ["true"]], {}, tmp_path / "log", 60) == 1
-    assert pacing.run_jobs([["sleep", "60"]], {}, tmp_path / "log", 0) == 1
+    def statuses(commands, seconds):
+        jobs = [uploads.Job(c, {}, tmp_path / "output", tmp_path / "errors") for c in commands]
+        return uploads.run_jobs(jobs, seconds)
+
+    assert statuses([["true"], ["false"], ["true"]], 60) == [0, 1, 0]
+    assert statuses([["sleep", "60"]], 0) == [None]
 
 
 @pytest.fixture
@@ -84,7 +157,8 @@ def bench(build_dir, boto3, minio, nginx, tmp_path):
 
     def run(*arguments):
         command = [sys.executable, ROOT / "bench/run.py", "pacing", "--build-dir", build_dir]
-        command += ["--cases", "slow", "--scale", "0.08", "--keep", tmp_path, *arguments]
+        command += ["--cases", "slow", "--scale", "0.08", "--repeat", "1"]
+        command += ["--keep", tmp_path, *arguments]
         done = subprocess.run(command, stdout=subprocess.PIPE, text=True, timeout=300)
         lines = (line for line in done.stdout.splitlines() if line.startswith("|"))
         heading, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
