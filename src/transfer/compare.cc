@@ -175,12 +175,14 @@ std::optional<bool> CompareTimes(const Counterparts& pair) {
 
 }  // namespace
 
+bool IsBlank(std::string_view revision) {
+  return revision.substr(0, revision.find('-')).find_first_not_of('0') == std::string_view::npos;
+}
+
 bool LooksLikeDigest(const Root& root, const std::string& revision) {
-  // Some gateways give every object an ETag of zeros.
-  return root.provider() == "s3" &&
+  return root.provider() == "s3" && !IsBlank(revision) &&
          std::min(revision.find_first_not_of("0123456789abcdefABCDEF"), revision.size()) ==
-             kMd5Digits &&
-         revision.find_first_not_of('0') < kMd5Digits;
+             kMd5Digits;
 }
 
 std::optional<bool> CompareListed(const Counterparts& pair, Comparison comparison) {

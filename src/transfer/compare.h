@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 #include "transfer/file_copy.h"
 
@@ -30,6 +31,9 @@ bool CanCompare(const Counterparts& pair, Comparison comparison);
 
 // The memory that CompareContents needs.
 std::uint64_t ComparisonBytes(std::uint64_t size);
+
+// Whether `revision` is missing, or is the zeros that some gateways give as every object's ETag.
+bool IsBlank(std::string_view revision);
 
 // Whether `revision` is the ETag of an S3 object in the form of a digest. With KMS it is random.
 bool LooksLikeDigest(const Root& root, const std::string& revision);

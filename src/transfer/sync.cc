@@ -31,7 +31,7 @@ std::optional<Version> VersionWritten(const FileCopy& file, const Copied& copied
   using std::chrono::floor;
   using std::chrono::seconds;
   if (!file.to->is_local()) {
-    if (copied.revision.empty()) return std::nullopt;
+    if (IsBlank(copied.revision)) return std::nullopt;
     return Version{.size = copied.size, .revision = copied.revision};
   }
   const std::optional<ObjectInfo> now = ExamineFile(file.id());
@@ -65,6 +65,8 @@ class Syncer {
     if (to_.is_local() && !options_.dry_run) Sweep();
     Advance();
     job_.Run();
+    // So that the next program's change to a copy shows, even if it puts the time back.
+    AwaitTick(last_write_);
     const bool saw_all = source_.finished() && job_.progress().failed == 0 && !job_.stopped() &&
                          options_.filter.empty();
     const Status saved = options_.dry_run
@@ -243,6 +245,7 @@ class Syncer {
     if (!file.settled || !file.seen || options_.dry_run || copied.size == 0) return;
     const std::optional<Version> written = VersionWritten(file, copied);
     if (!written) return;
+    if (written->file) last_write_ = written->file->changed;
     if (copied.source) {
       if (copied.source->revision == file.seen->revision)
         index_.NoteEqual(Relative(file), *file.seen, *written);
@@ -302,6 +305,7 @@ class Syncer {
   Side target_;
   Sender sender_;
   SyncIndex index_;
+  std::chrono::system_clock::time_point last_write_;  // To a local file that the index knows.
   ClashFinder clashes_;
   LinkFollower source_links_;
   LinkFollower target_links_;

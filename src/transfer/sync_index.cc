@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "base/hash.h"
+#include "transfer/compare.h"
 
 namespace tidegate::transfer {
 namespace {
@@ -32,7 +33,7 @@ std::string Describe(const Version& version) {
     return fmt::format("{} {} {} {}", version.size, version.file->inode, modified,
                        version.file->changed.time_since_epoch().count());
   }
-  if (version.revision.empty()) return fmt::format("{} at {}", version.size, modified);
+  if (IsBlank(version.revision)) return fmt::format("{} at {}", version.size, modified);
   return fmt::format("{} is {}", version.size, version.revision);
 }
 

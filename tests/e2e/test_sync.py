@@ -1,6 +1,7 @@
 """sync, mv and the flags that they share with cp and rm. src/transfer tests their faults."""
 
 import os
+import re
 import signal
 import struct
 import subprocess
@@ -9,7 +10,16 @@ from datetime import UTC, datetime
 
 import pytest
 
-from command_support import MIB, json_lines, noise, read_tree, serve, wait_until, write_tree
+from command_support import (
+    MIB,
+    intercept,
+    json_lines,
+    noise,
+    read_tree,
+    serve,
+    wait_until,
+    write_tree,
+)
 
 FILES = {"a.html": b"1", "empty": b"", "sub/b.tmp": b"22", "sub/deep/c d+%?#é.csv": b"333"}
 
@@ -156,6 +166,40 @@ def test_an_interrupt_aborts_uploads_and_deletes_nothing(
     assert read_tree(tmp_path / "in") == files
     left = tidegate.run("sync", "--dry-run", "in", "s3://bucket").stdout
     assert left == "would copy in/large -> s3://bucket/large\n"
+
+
+def test_files_that_are_rewritten_during_a_paced_sync_go_next_time(
+    tidegate, start_model_store, tmp_path
+):
+    store = serve(tidegate, start_model_store, "--limit", "class=write,rate=150")
+    old, new = ({str(number): data for number in range(150)} for data in (b"old", b"new"))
+    write_tree(tmp_path / "in", old)
+    with tidegate.start("sync", "--quiet", "in", "s3://bucket") as process:
+        wait_until(store.keys)
+        write_tree(tmp_path / "in", new)
+        process.communicate(timeout=60)
+    tidegate.run("sync", "in", "s3://bucket")
+    assert store.contents() == new
+
+
+@pytest.mark.parametrize("sides", [("s3://bucket", "local"), ("local", "s3://bucket")])
+def test_an_etag_of_zeros_vouches_for_nothing(tidegate, store, start_server, tmp_path, sides):
+    zeros, year = "0" * 32 + "-1", b"2020"
+
+    def answer(asked):
+        status, headers, body = store.relay(asked)
+        body = re.sub(rb"<ETag>.*?</ETag>", f"<ETag>{zeros}</ETag>".encode(), body)
+        body = re.sub(rb"(?<=<LastModified>)\d{4}", year, body)
+        return status, headers | {"Etag": zeros, "Content-Length": str(len(body))}, body
+
+    intercept(tidegate, start_server, answer)
+    write_tree(tmp_path / "local", {"a": b"1"})
+    store.write({"a": b"2"})
+    tidegate.run("sync", *sides)
+    store.write({"a": b"3"})
+    year = b"2021"
+    tidegate.run("sync", *sides)
+    assert store.contents() == read_tree(tmp_path / "local")
 
 
 def test_a_file_that_is_replaced_keeps_its_acl(tidegate, tmp_path):
