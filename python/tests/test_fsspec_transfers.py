@@ -92,11 +92,16 @@ def test_nothing_behind_a_link_is_deleted(fs, disk, tmp_path, verb, path, option
         assert read_tree(tmp_path / "new") == {"data/a": b"1", "data/d/b": b"2", "own/c": b"3"}
 
 
+@pytest.mark.parametrize("maxdepth", [None, 3])
 @pytest.mark.parametrize("slash", ["", "/"])
-def test_removing_a_link_removes_only_the_link(fs, disk, tmp_path, slash):
+def test_a_link_to_a_folder_is_removed_itself_and_not_moved(fs, disk, tmp_path, slash, maxdepth):
     write_tree(tmp_path, {"dataset/a": b"1"})
     (tmp_path / "link").symlink_to("dataset")
-    fs.rm(f"{disk}/link{slash}", recursive=True)
+    link = f"{disk}/link{slash}"
+    for source in (link, [link]):
+        with pytest.raises(tidegate.InvalidArgumentError, match="symbolic link"):
+            fs.mv(source, f"{disk}/new", recursive=True, maxdepth=maxdepth)
+    fs.rm(link, recursive=True, maxdepth=maxdepth)
     assert os.listdir(tmp_path) == ["dataset"] and read_tree(tmp_path) == {"dataset/a": b"1"}
 
 
@@ -124,6 +129,18 @@ def test_no_copy_writes_over_a_source_or_another_copy(fs, place, verb, sources, 
     with pytest.raises(tidegate.InvalidArgumentError):
         getattr(fs, verb)(at(sources), at(targets), recursive=True)
     assert read() == files
+
+
+def test_a_file_that_stays_in_place_is_not_overwritten_by_another_name(fs, model, disk, tmp_path):
+    files = {"a": b"1", "b": b"2"}
+    model.write(files)
+    write_tree(tmp_path / "real", files)
+    (tmp_path / "link").symlink_to("real")
+    for top, alias in [(BUCKET, "s3a/bucket"), (f"{disk}/real", f"{disk}/link")]:
+        with pytest.raises(tidegate.InvalidArgumentError, match="one destination"):
+            fs.mv([f"{top}/a", f"{top}/b"], [f"{top}/a", f"{alias}/a"])
+        fs.mv([f"{top}/a", f"{top}/b"], [f"{top}/a", f"{alias}/c"])
+    assert model.contents() == read_tree(tmp_path / "real") == {"a": b"1", "c": b"2"}
 
 
 def test_a_folder_is_not_moved_without_recursive(fs, place):
@@ -182,6 +199,21 @@ def test_a_local_move_keeps_the_modes(fs, disk, tmp_path):
     fs.mv(f"{disk}/keys", f"{disk}/moved", recursive=True)
     modes = [stat.S_IMODE((tmp_path / name).stat().st_mode) for name in ("moved", "moved/id")]
     assert modes == [0o700, 0o600] and os.listdir(tmp_path) == ["moved"]
+
+
+@pytest.mark.parametrize(
+    ("path", "options"),
+    [("keys", {"recursive": True, "maxdepth": 3}), ("keys/**", {}), ("keys/*/*", {})],
+)
+def test_private_folders_stay_private_when_their_files_are_picked(
+    fs, disk, tmp_path, path, options
+):
+    write_tree(tmp_path, {"keys/a/id": b"1", "keys/b/id": b"2"})
+    for name, mode in {"keys": 0o700, "keys/a": 0o700, "keys/b": 0o770}.items():
+        (tmp_path / name).chmod(mode)
+    fs.mv(f"{disk}/{path}", f"{disk}/moved", **options)
+    modes = [stat.S_IMODE((tmp_path / "moved" / name).stat().st_mode) for name in ("", "a", "b")]
+    assert modes == [0o700, 0o700, 0o770]
 
 
 def test_a_name_that_exists_is_no_pattern_on_either_side(fs, model, tmp_path):

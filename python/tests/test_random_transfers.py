@@ -4,6 +4,7 @@ The places are reached through links and aliases too, and a rival rewrites sourc
 No content may vanish but what a step was told to replace or remove. TRANSFER_SEEDS=1-500 runs more.
 """
 
+import collections
 import contextlib
 import itertools
 import os
@@ -68,6 +69,10 @@ class World:
             return name
         return os.path.relpath(os.path.realpath(self.root / name), self.root)
 
+    def meets_link(self, name):
+        path = self.root / name
+        return self.real(name) != name or any(inner.is_symlink() for inner in path.rglob("*"))
+
     def contents(self):
         """By real name, so links are left out."""
         found = {f"bucket/{key}": data for key, data in self.model.contents().items()}
@@ -100,11 +105,17 @@ class World:
 
 
 class Command:
-    def __init__(self, tidegate):
+    """Half of the time, it reaches a destination in the bucket through a second endpoint."""
+
+    def __init__(self, tidegate, rng, second_endpoint):
         self.tidegate = tidegate
+        self.random = rng
+        self.second_endpoint = second_endpoint
 
     def __call__(self, verb, sources, targets, whole_folder):
         flags = ["-r"] if whole_folder and verb != "sync" else ["--delete"] * (verb == "sync")
+        if targets and "://" in targets[0] and self.random.random() < 0.5:
+            flags += ["--dst-option", f"endpoint={self.second_endpoint}"]
         done = self.tidegate.run(verb, *flags, *QUICK, *sources, *targets, status=None)
         assert done.returncode in (0, 1, 2), done.stderr
         return done.returncode == 0
@@ -130,7 +141,7 @@ class Fsspec:
 
 
 def step(world, command, through_fsspec):
-    """Takes one random step and checks it. Says which it was, and whether it succeeded."""
+    """Takes one random step and checks it. Says which it was, and how it ended."""
     rng = world.random
     verb = rng.choice(["cp", "mv", "mv", "mv", "sync", "sync", "rm"])
     face = command if verb == "sync" or rng.random() < 0.4 else through_fsspec
@@ -157,6 +168,14 @@ def step(world, command, through_fsspec):
     if verb != "rm":
         precious |= {data for tree in trees for data in tree.values()}
 
+    # With no link in the way and no overlap, there is nothing to refuse.
+    names = sources + targets
+    plain = (
+        all(trees)
+        and not any(f"{a}/".startswith(f"{b}/") for a, b in itertools.permutations(names, 2))
+        and not any(map(world.meets_link, names))
+    )
+
     world.rewritten = {}
     if verb in ("mv", "sync") and trees[0] and rng.random() < 0.4:
         method = rng.choice(["PUT", "DELETE"] if verb == "mv" else ["PUT", "GET"])
@@ -172,26 +191,32 @@ def step(world, command, through_fsspec):
         succeeded = face(verb, *urls, whole_folder)
     after = world.contents()
     assert precious <= set(after.values()), told
+    if plain and (verb == "sync" or not world.rewritten):
+        assert succeeded, told
     if succeeded and verb == "sync":
         source, copy = world.tree(sources[0], after), world.tree(targets[0], after)
         behind_links = {r for r in copy if world.real(targets[0] + r) != tops[0] + r}
         assert source == {r: d for r, d in copy.items() if r in source or r not in behind_links}, (
             told
         )
-    elif succeeded and not world.rewritten and count == 1 and verb != "rm":
-        assert trees[0].items() <= world.tree(targets[0], after).items() or verb == "mv", told
-    return verb, succeeded
+    elif succeeded and not world.rewritten:
+        for target, tree in zip(targets, trees, strict=False):
+            assert tree.items() <= world.tree(target, after).items(), told
+        if plain and verb != "cp":
+            assert not any(world.tree(source, after) for source in sources), told
+    return verb, "rewritten" if world.rewritten else "done" if succeeded else "refused"
 
 
 @pytest.mark.parametrize("seed", range(int(FIRST), int(LAST or FIRST) + 1))
 def test_no_content_ever_exists_nowhere(seed, tidegate, model_store, start_server, tmp_path):
     world = World(seed, tmp_path, ModelBucket(model_store.endpoint))
-    endpoint = tidegate.env["AWS_ENDPOINT_URL"] = start_server(canned_store, world.answer).endpoint
-    faces = Command(tidegate), Fsspec(endpoint)
-    outcomes = set()
+    first, second = (start_server(canned_store, world.answer).endpoint for _ in "12")
+    tidegate.env["AWS_ENDPOINT_URL"] = first
+    faces = Command(tidegate, world.random, second), Fsspec(first)
+    outcomes = collections.Counter()
     for _ in range(STEPS):
         world.write(world.some_file())
         if world.random.random() < 0.3:
             world.link()
-        outcomes.add(step(world, *faces))
-    assert {("mv", True), ("mv", False)} <= outcomes
+        outcomes[step(world, *faces)] += 1
+    assert outcomes["mv", "done"], outcomes

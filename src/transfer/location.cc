@@ -124,7 +124,7 @@ Location Within(const Location& folder, const std::string& relative) {
           .root = folder.root,
           .base = folder.base,
           .key = key,
-          .derived = true};
+          .derived = relative};
 }
 
 bool NamesStdout(std::string_view text) {

@@ -59,9 +59,9 @@ struct Location {
   std::string key{};
   std::uint64_t size = 0;           // Of a kFile.
   std::optional<int> descriptor{};  // Of a stream that is open already.
-  // A pattern or a listing gave it, and not the user. So a local `key` may lead through links, and
-  // may be no path at all.
-  bool derived = false;
+  // The end of `key`, if a pattern or a listing gave that and not the user. A local key may then
+  // lead through links, and may be no path at all.
+  std::optional<std::string> derived{};
 };
 
 // The location `relative` inside `folder`.

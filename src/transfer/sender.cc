@@ -96,15 +96,25 @@ void Sender::SendUnlessRivalled(FileCopy file, const std::string& key) {
   });
 }
 
-void Sender::Enqueue(FileCopy file) {
-  const bool from_local_folder = file.from->is_local() && file.from_key != file.from->key;
-  if (from_local_folder && file.to->is_local() && !options_.dry_run) {
-    const std::string prefix = file.from->prefix();
-    const Status made =
-        folders_.MakeFor(file.from->root->id + prefix, file.to->root->id + file.to->prefix(),
-                         file.from_key.substr(prefix.size()));
-    if (!made) return Reject(file, made.error());
+Status Sender::MakeFolders(const FileCopy& file) {
+  const Location& from = *file.from;
+  const Location& to = *file.to;
+  if (!from.is_local() || !to.is_local() || options_.dry_run) return {};
+  if (from.derived && to.derived && from.id().ends_with('/' + *to.derived)) {
+    const auto top = [rest = to.derived->size()](const std::string& id) {
+      return id.substr(0, id.size() - rest);
+    };
+    // The folder that a pattern looks in, such as /tmp, is not itself moved.
+    TG_CHECK(FolderMaker(/*exact=*/false).MakeFor(top(from.id()), top(to.id()), ""));
+    TG_CHECK(folders_.MakeFor(top(from.id()), top(to.id()), *to.derived));
   }
+  if (file.from_key == from.key) return {};
+  return folders_.MakeFor(from.root->id + from.prefix(), to.root->id + to.prefix(),
+                          file.from_key.substr(from.prefix().size()));
+}
+
+void Sender::Enqueue(FileCopy file) {
+  if (const Status made = MakeFolders(file); !made) return Reject(file, made.error());
   const std::uint64_t size = file.size().value_or(0);
   ++job_.progress().found;
   job_.progress().bytes_found += size;

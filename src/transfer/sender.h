@@ -41,6 +41,7 @@ class Sender {
 
  private:
   void SendUnlessRivalled(FileCopy file, const std::string& key);
+  Status MakeFolders(const FileCopy& file);
   void Enqueue(FileCopy file);
   void NameLosses(const FileCopy& file, const Copied& copied);
   void SendIfAbsent(FileCopy file);

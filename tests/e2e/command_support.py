@@ -21,6 +21,7 @@ from canned_store import Asked, CannedStore, Reply, canned_store, relay
 
 MIB = 1 << 20
 QUICK = ["-o", "client_retry_initial_backoff_ms=1", "-o", "client_retry_max_backoff_ms=2"]
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def noise(size: int) -> bytes:
@@ -79,8 +80,7 @@ class ModelBucket:
 
     def send(self, method: str, key: str, query: str = "", **request: Any) -> Any:
         url = f"{self.endpoint}/bucket/{urllib.parse.quote(key)}{query}"
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(
+        with _DIRECT.open(
             urllib.request.Request(url, method=method, **request), timeout=30
         ) as reply:
             return reply.read(), reply.headers

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import posixpath
 from collections.abc import Iterable
@@ -13,6 +14,7 @@ from tidegate._errors import InvalidArgumentError, NotFoundError
 from tidegate._fsspec import patterns
 from tidegate._fsspec.browsing import BrowsingFileSystem
 from tidegate._fsspec.folders import Entry
+from tidegate._fsspec.paths import Place
 
 Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Iterable[Path]
@@ -48,12 +50,21 @@ def as_list(paths: Paths) -> list[str]:
 
 
 async def find(
-    fs: BrowsingFileSystem, path: str, recursive: bool, maxdepth: int | None, *, files: bool = False
+    fs: BrowsingFileSystem,
+    path: str,
+    recursive: bool,
+    maxdepth: int | None,
+    *,
+    deletes: bool,
+    files: bool = False,
 ) -> list[Name]:
-    """What one path names. With `files` or a `maxdepth`, a folder gives way to its files."""
+    """What one path names. With `files` or a `maxdepth`, a folder gives way to its files.
+
+    For a verb that `deletes`, a link never does, or the engine would not know of it.
+    """
     root, pattern = await patterns.split(fs, fs._strip_protocol(path))
     opens_folders = recursive and (files or maxdepth is not None)
-    if not pattern and not opens_folders:
+    if not pattern and (not opens_folders or (deletes and _is_link(fs._place(root)))):
         return [Name(root)]
     if pattern:
         found = await patterns.matches(fs, root, pattern, maxdepth)
@@ -80,12 +91,17 @@ async def pair_up(
     targets: Paths,
     recursive: bool,
     maxdepth: int | None,
+    *,
+    deletes: bool,
 ) -> list[Pair]:
     """Each source with its destination. A destination is never a pattern."""
     paths, ends = as_list(sources), as_list(targets)
+    named = functools.partial(
+        find, source_fs, recursive=recursive, maxdepth=maxdepth, deletes=deletes
+    )
     if not is_one(targets):
         if is_one(sources):
-            names = await find(source_fs, paths[0], recursive, maxdepth, files=len(ends) > 1)
+            names = await named(paths[0], files=len(ends) > 1)
         elif maxdepth is None:
             names = [Name(source_fs._strip_protocol(path)) for path in paths]
         else:
@@ -94,10 +110,10 @@ async def pair_up(
     target = target_fs._strip_protocol(ends[0])
     if not is_one(sources):
         # As everywhere in fsspec, the files of a list lose their folders.
-        found = [await find(source_fs, path, recursive, maxdepth, files=True) for path in paths]
+        found = [await named(path, files=True) for path in paths]
         flat = {name.path: name for names in found for name in names}
         return [(name, Name(target, posixpath.basename(path))) for path, name in flat.items()]
-    names = await find(source_fs, paths[0], recursive, maxdepth)
+    names = await named(paths[0])
     if not names:
         return []
     source = source_fs._strip_protocol(paths[0])
@@ -116,20 +132,35 @@ def has_nested_sources(pairs: list[Pair]) -> bool:
     return any(above in sources for path in sources for above in _folders_above(path))
 
 
-def without_those_in_place(verb: str, pairs: list[Pair]) -> list[Pair]:
+def without_those_in_place(fs: BrowsingFileSystem, verb: str, pairs: list[Pair]) -> list[Pair]:
     """In fsspec, a file that is sent to its very own path is there already."""
-    staying = {source.path for source, target in pairs if source.path == target.path}
+    staying = [source for source, target in pairs if source.path == target.path]
+    if not staying:
+        return pairs
     others = [(source, target) for source, target in pairs if source.path != target.path]
     # The engine guards only the files that it is told of.
-    targets = {target.path for _, target in others}
-    for path in staying:
-        if path in targets or not targets.isdisjoint(_folders_above(path)):
-            raise InvalidArgumentError(f"{verb}: two files have one destination, {path}")
+    targets = {_spot(fs._place(target.path)) for _, target in others}
+    above_targets = {above for spot in targets for above in _folders_above(spot)}
+    for name in staying:
+        spot = _spot(fs._place(name.path))
+        if spot in above_targets or not targets.isdisjoint([spot, *_folders_above(spot)]):
+            raise InvalidArgumentError(f"{verb}: two files have one destination, {name.path}")
     return others
+
+
+def _spot(place: Place) -> str:
+    """The same for all names of one file. Any two buckets may be one, so they are left out."""
+    if place.store.url == "/":
+        return "disk" + os.path.realpath(f"/{place.key}").rstrip("/")
+    return f"bucket/{place.key}".rstrip("/")
 
 
 def _is_file(entry: Entry) -> bool:
     return bool(entry["type"] == "file")
+
+
+def _is_link(place: Place) -> bool:
+    return place.store.url == "/" and os.path.islink(f"/{place.key}")
 
 
 def _inside(root: str, path: str, size: int | None = None) -> Name:

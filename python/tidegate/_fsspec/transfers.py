@@ -144,7 +144,10 @@ class TransferringFileSystem(BrowsingFileSystem):
     ) -> None:
         check_depth(maxdepth)
         async with asyncio.timeout(timeout_of("rm", kwargs)):
-            found = [await naming.find(self, p, recursive, maxdepth) for p in naming.as_list(path)]
+            found = [
+                await naming.find(self, one, recursive, maxdepth, deletes=True)
+                for one in naming.as_list(path)
+            ]
             names = {name.path: name for some in found for name in some}
             await self._remove(names.values(), recursive and maxdepth is None)
 
@@ -175,10 +178,10 @@ class TransferringFileSystem(BrowsingFileSystem):
         timeout = timeout_of(verb, kwargs) if verb == "get" else write.pop("timeout", None)
         async with asyncio.timeout(timeout or None):
             pairs = await naming.pair_up(
-                source_fs, sources, target_fs, targets, recursive, maxdepth
+                source_fs, sources, target_fs, targets, recursive, maxdepth, deletes=verb == "mv"
             )
             if source_fs is target_fs and not write:
-                pairs = naming.without_those_in_place(verb, pairs)
+                pairs = naming.without_those_in_place(self, verb, pairs)
             job = _native.Job(
                 _native.Verb.move if verb == "mv" else _native.Verb.copy,
                 recursive and not naming.has_nested_sources(pairs),
