@@ -143,6 +143,18 @@ def test_a_file_that_stays_in_place_is_not_overwritten_by_another_name(fs, model
     assert model.contents() == read_tree(tmp_path / "real") == {"a": b"1", "c": b"2"}
 
 
+@pytest.mark.parametrize("verb", ["mv", "copy"])
+def test_a_list_may_name_a_folder_and_what_is_in_it(fs, place, verb):
+    top, write, read = place
+    files = {"d/a": b"1", "d/s/b": b"2", "d/s/c": b"3"}
+    write(files)
+    names = {"d": "e", "d/s": "e/s", "d/s/b": "e/s/b", "d/a": "other"}
+    sources, targets = ([f"{top}/{name}" for name in side] for side in (names, names.values()))
+    getattr(fs, verb)(sources, targets, recursive=True)
+    copies = {"e/a": b"1", "e/s/b": b"2", "e/s/c": b"3", "other": b"1"}
+    assert read() == copies | (files if verb == "copy" else {})
+
+
 def test_a_folder_is_not_moved_without_recursive(fs, place):
     top, write, read = place
     write({"d/a": b"1"})

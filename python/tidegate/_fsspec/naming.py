@@ -126,10 +126,19 @@ async def pair_up(
     return [(name, Name(target, name.path[len(top) :].removeprefix("/") or None)) for name in names]
 
 
-def has_nested_sources(pairs: list[Pair]) -> bool:
-    """A list from `find(withdirs=True)` names a folder along with all that is to go with it."""
-    sources = {source.path for source, _ in pairs}
-    return any(above in sources for path in sources for above in _folders_above(path))
+def without_those_taken_along(pairs: list[Pair]) -> list[Pair]:
+    """A list from `find(withdirs=True)` names both a folder and what goes with it anyway."""
+    outer = {(source.path, target.path) for source, target in pairs if source.size is None}
+
+    def is_taken_along(source: str, target: str) -> bool:
+        rests = (source[len(above) :] for above in _folders_above(source))
+        return any(
+            (source.removesuffix(rest), target.removesuffix(rest)) in outer
+            for rest in rests
+            if target.endswith(rest)
+        )
+
+    return [pair for pair in pairs if not is_taken_along(pair[0].path, pair[1].path)]
 
 
 def without_those_in_place(fs: BrowsingFileSystem, verb: str, pairs: list[Pair]) -> list[Pair]:

@@ -182,9 +182,11 @@ class TransferringFileSystem(BrowsingFileSystem):
             )
             if source_fs is target_fs and not write:
                 pairs = naming.without_those_in_place(self, verb, pairs)
+            if recursive:
+                pairs = naming.without_those_taken_along(pairs)
             job = _native.Job(
                 _native.Verb.move if verb == "mv" else _native.Verb.copy,
-                recursive and not naming.has_nested_sources(pairs),
+                recursive,
                 verb != "mv",
                 passes_over_missing,
             )
