@@ -40,18 +40,28 @@ bool IsSecretParameter(std::string_view name, std::string_view value, std::strin
          });
 }
 
+// What follows the last separator of parameters in `text`, or nothing. An `&` may have been escaped
+// for JSON or for another URL.
+std::string_view LastName(std::string_view text) {
+  std::string_view name;
+  for (const std::string_view separator : {"?", "&", ";", "\\u0026", "%26"}) {
+    const std::size_t at = text.rfind(separator);
+    if (at != kNowhere) name = text = text.substr(at + separator.size());
+  }
+  return name;
+}
+
 // The value of the first secret parameter whose name starts after `from`.
 std::optional<SecretSpan> FindSecretValue(std::string_view text, std::size_t from) {
   for (std::size_t equals = text.find('=', from); equals != kNowhere;
        from = equals + 1, equals = text.find('=', from)) {
-    const std::string_view before = text.substr(from, equals - from);
-    const std::size_t separator = before.find_last_of("?&;");
-    if (separator == kNowhere) continue;
+    const std::string_view name = LastName(text.substr(from, equals - from));
+    if (name.empty()) continue;
     const std::string_view rest = text.substr(equals + 1);
     std::string_view value = rest.substr(0, rest.find_first_of("&;"));
     value = value.substr(0, value.find_first_of(kUrlEnds));
     if (value.ends_with(':')) value.remove_suffix(1);  // As in "get URL: not found".
-    if (!value.empty() && IsSecretParameter(before.substr(separator + 1), value, text)) {
+    if (!value.empty() && IsSecretParameter(name, value, text)) {
       return SecretSpan{equals + 1, equals + 1 + value.size()};
     }
   }

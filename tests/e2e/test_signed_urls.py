@@ -8,6 +8,8 @@ SECRET = "hunter2"
 SAS = f"sv=2024-11-04&sp=r&sig={SECRET}%3D"
 URLS = [
     f"az://bucket/k?{SAS}",
+    f"az://bucket/k?sv=2024-11-04\\u0026sig={SECRET}",
+    f"az://bucket/k?sv=2024-11-04%26sig={SECRET}",
     f"abfss://bucket@account.dfs.core.windows.net/k?{SAS}",
     f"https://account.blob.core.windows.net/bucket/k?{SAS}",
     f"s3://bucket/k?X-Amz-Expires=60&X-Amz-Signature={SECRET}",
