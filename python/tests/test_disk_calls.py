@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from command_support import serve, write_tree
+from command_support import read_tree, serve, write_tree
 from tests.e2e.conftest import require_program
 
 MOVE = """
@@ -41,6 +41,17 @@ def test_a_move_flushes_its_copies_before_it_deletes(tidegate, trace, tmp_path, 
     flushed = set(re.findall(r"fsync\(\d+<(.*?)>", before))
     wanted = {str(tmp_path / name) for name in ("", "target", "target/f0", "target/f1")}
     assert wanted <= flushed or "syncfs(" in before[before.rindex("rename") :]
+
+
+@pytest.mark.parametrize("size", [1, 5000])
+def test_no_clobber_works_on_a_disk_that_can_only_rename(tidegate, tmp_path, size):
+    require_program("strace")
+    write_tree(tmp_path, {"in/new": b"1" * size, "in/old": b"1" * size, "out/old": b"kept"})
+    faults = ["-e", "inject=renameat2:error=EINVAL", "-e", "inject=/^link:error=EPERM"]
+    copy = [tidegate.path, "cp", "-r", "--no-clobber", "in/", "out/", "-o", "part_size=1KiB"]
+    command = ["strace", "-f", "-o", "/dev/null", *faults, *copy]
+    subprocess.run(command, check=True, env=tidegate.env, cwd=tmp_path)
+    assert read_tree(tmp_path / "out") == {"new": b"1" * size, "old": b"kept"}
 
 
 def test_a_second_sync_reads_no_file(tidegate, trace, start_model_store, tmp_path):

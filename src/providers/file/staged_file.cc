@@ -230,7 +230,12 @@ Status StagedFile::Rename(const StopFlag& stop) const {
 Status StagedFile::RenameIfAbsent() const {
   if (RenameNoReplace(temporary_, destination_)) return {};
   if (errno == EPERM || errno == ENOSYS || errno == ENOTSUP) {
-    return Error(Code::kUnsupported, "this file system cannot create a file only if absent");
+    if (!target_.condition.best_effort()) {
+      return Error(Code::kUnsupported, "this file system cannot create a file only if absent");
+    }
+    TG_ASSIGN(const std::optional<FileStatus> current, Examine(destination_));
+    if (current) return ConditionFailed(target_.condition);
+    if (rename(temporary_.c_str(), destination_.c_str()) == 0) return {};
   }
   return errno == EEXIST ? ConditionFailed(target_.condition) : SystemError("rename the file");
 }
