@@ -32,8 +32,9 @@ void PutWhole(Job& job, const FileCopy& file, const Carried& properties, const G
 
 // One revision has one size, unless the server has unpacked what is stored as gzip.
 Status CheckSize(const FileCopy& file, const ObjectInfo& read) {
-  const bool same_revision =
-      file.seen && !read.file && !read.revision.empty() && file.seen->revision == read.revision;
+  const bool same_revision = file.seen && !read.file && !read.revision.empty() &&
+                             (read.revision == file.seen->revision ||
+                              read.revision == fmt::format("W/\"{}\"", file.seen->revision));
   if (!same_revision || file.seen->size == read.size) return {};
   return MakeError(Code::kFailed, "{} came with {} bytes, but the store lists it with {}",
                    file.source_url(), read.size, file.seen->size);

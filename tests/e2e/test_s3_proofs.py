@@ -18,6 +18,8 @@ PAGES = {
     "unlabelled": (200, {}, PAGE),
     "weak": (200, HTML | DATED | {"ETag": 'W/"38-abc"'}, PAGE),
     "static": (200, HTML | DATED | {"ETag": '"69a6b120-38"'}, PAGE),
+    "hashed": (200, HTML | {"ETag": f'"{hashlib.md5(PAGE).hexdigest()}"'}, PAGE),
+    "fragment": (200, {}, b"<h1>Please sign in</h1>"),
     "json": (200, {"Content-Type": "application/json"}, b'{"login":"/sso"}'),
     "empty": (200, {}, b""),
 }
@@ -30,6 +32,26 @@ def test_a_move_to_no_store_keeps_its_sources(tidegate, start_server, tmp_path, 
     tidegate.env["AWS_ENDPOINT_URL"] = start_server(canned_store, lambda _: reply).endpoint
     tidegate.run("mv", "-r", "in", "s3://bucket/in", *IN_PARTS, status=1)
     assert read_tree(tmp_path) == {"in/a": data}
+
+
+@pytest.mark.parametrize("etag", ['"69a6b120-0"', f'"{hashlib.md5().hexdigest()}"'])
+def test_an_etag_does_not_make_an_empty_reply_a_store(tidegate, start_server, tmp_path, etag):
+    write_tree(tmp_path, {"a": b"good"})
+    endpoint = start_server(canned_store, lambda _: (200, {"ETag": etag}, b"")).endpoint
+    for line in (["mv", "a", "s3://bucket/a"], ["cp", "s3://bucket/a", "a"]):
+        assert "not S3's" in tidegate.run(*line, endpoint=endpoint, status=1).stderr
+    assert read_tree(tmp_path) == {"a": b"good"}
+
+
+def test_a_store_with_etags_of_its_own_is_doubted_only_at_first(tidegate, start_server, tmp_path):
+    def answer(asked):
+        return (200, {"ETag": '"1"'}, b"") if asked.method == "PUT" else (404, {}, b"")
+
+    write_tree(tmp_path, {f"in/{number}": b"data" for number in range(20)})
+    store = start_server(canned_store, answer)
+    one_by_one = ["-o", "max_concurrency=1"]
+    tidegate.run("cp", "-r", "in", "s3://bucket/in", *one_by_one, endpoint=store.endpoint)
+    assert [asked.method for asked in store.requests].count("HEAD") < 5
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -186,6 +208,24 @@ def test_unpacking_with_no_sign_shows_in_the_size(tidegate, start_server, tmp_pa
         "sync", "s3://bucket/", "out", endpoint=start_server(canned_store, answer).endpoint
     )
     assert read_tree(tmp_path / "out") == {"a.gz": packed}
+
+
+@pytest.mark.parametrize("weakness", ["", "W/"])
+def test_stored_bytes_that_come_with_no_length(tidegate, start_server, tmp_path, weakness):
+    """A strong ETag shows that they are the stored ones. Unpacked ones are never taken."""
+    packed = gzip.compress(b"text" * 1250)
+    etag = f'"{hashlib.md5(packed).hexdigest()}"'
+    unpacking = transcoding_store({"a.gz": packed}, SIGNS["r2"])
+
+    def answer(asked):
+        status, headers, body = unpacking(asked)
+        if "Content-Encoding" in headers:
+            return status, headers | NO_LENGTH | {"ETag": weakness + etag}, body
+        return status, headers, body.replace(b"<ETag>e<", f"<ETag>{etag}<".encode())
+
+    endpoint = start_server(canned_store, answer).endpoint
+    tidegate.run("sync", "s3://bucket/", "out", endpoint=endpoint, status=1 if weakness else 0)
+    assert read_tree(tmp_path) == ({} if weakness else {"out/a.gz": packed})
 
 
 def test_what_a_proxy_packs_on_the_second_try_is_not_taken(tidegate, start_server):

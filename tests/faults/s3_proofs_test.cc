@@ -115,6 +115,15 @@ TEST_F(S3Proofs, GooglesOwnChecksumIsChecked) {
   ExpectChecked("a");
 }
 
+TEST_F(S3Proofs, GooglesCacheIsBypassed) {
+  model.Put("bucket", "a", "data");
+  const Store store = Open({{"endpoint", "storage.googleapis.com"}});
+  ASSERT_TRUE(Succeeds(store.Get("a").Wait()));
+  ASSERT_TRUE(Succeeds(store.Head("a").Wait()));
+  ASSERT_EQ(model.log().size(), 2);
+  for (const auto& entry : model.log()) EXPECT_EQ(entry.call.Header("cache-control"), "no-store");
+}
+
 TEST_F(S3Proofs, ABestEffortCopyNeedsNoCopiedParts) {
   model.Put("bucket", "a", "data");
   model.AddFault({.ops = {Op::kCopyPart}, .status = 501});

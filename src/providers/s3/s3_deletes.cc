@@ -76,7 +76,7 @@ Task<Status> DeleteS3(S3Session& session, DeleteTarget target, Cancellation canc
   TG_AWAIT(const Result<S3Reply> reply, session.Send(std::move(call), cancel));
   if (!reply) co_return reply.error().code() == Code::kNotFound ? Status() : Status(reply.error());
   const S3Session::Shown shown = session.shown();
-  const bool is_store = shown.store_header || shown.etag || shown.document;
+  const bool is_store = shown.store_header || shown.etag || shown.document || shown.refusal;
   if (reply->status == 0 || (reply->status == 204 && is_store)) co_return Status();
 
   // Any server can give such a reply, and so do a few stores. Only a look tells them apart.

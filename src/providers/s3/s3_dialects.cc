@@ -152,6 +152,7 @@ constexpr S3Dialect kGoogle = {
     .crc = "",
     .content_headers = kCommonContentHeaderNames,
     .takes_tags = false,
+    .caches_public_objects = true,
 };
 
 constexpr S3Dialect kGooseFs = {

@@ -44,6 +44,7 @@ struct S3Dialect {
   bool known_to_keep_metadata = false;
   std::span<const std::string_view> content_headers = kContentHeaderNames;
   bool takes_tags = true;
+  bool caches_public_objects = false;  // And may serve an old one, unless the read forbids that.
   // Whether a copy that names no class may get its source's, as on MinIO, and not the default.
   bool may_copy_storage_class = false;
   bool plain_metadata_names = false;  // Letters, digits and hyphens alone.

@@ -36,6 +36,7 @@ bool EncodingNegotiation::WillDo(const Response& response) {
                                  : LooksTransformed(headers) ||
                                        (ignored_range && !ignores_ranges_ && !has_taken_reply_);
     if (unpacked) step_ = Step::kAcceptingGzip;
+    first_was_weak_ = headers.Get("etag").starts_with("W/");
     return !unpacked;
   }
   if (step_ != Step::kAcceptingGzip) return true;
@@ -43,7 +44,8 @@ bool EncodingNegotiation::WillDo(const Response& response) {
     ignores_ranges_ = ignores_ranges_ || ignored_range;
     return true;
   }
-  if (stored ? NamesGzip(*stored) : !LooksTransformed(headers)) return true;
+  const bool turned_strong = first_was_weak_ && HasS3Form(RevisionOfEtag(headers.Get("etag")));
+  if (stored ? NamesGzip(*stored) : turned_strong || !LooksTransformed(headers)) return true;
   step_ = Step::kKnownPlain;
   return false;
 }

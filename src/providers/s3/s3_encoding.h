@@ -38,6 +38,7 @@ class EncodingNegotiation : public BodySink {
   bool& ignores_ranges_;
   Step step_ = Step::kFirst;
   bool ranged_ = false;
+  bool first_was_weak_ = false;  // The ETag of the reply that looked unpacked.
   bool has_taken_reply_ = false;
   bool refused_ = false;  // This attempt's reply.
 };

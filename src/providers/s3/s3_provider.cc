@@ -23,6 +23,12 @@ constexpr std::size_t kLargestHashedInline = std::size_t{32} * 1024;
 constexpr std::string_view kBeginVerb = "begin the upload of";
 constexpr std::string_view kRacedCode = "ConditionalRequestConflict";
 
+// Whether the ETag that answers a put of `data` may be one that a web server gives its empty reply.
+bool MayTagTheReply(std::string_view revision, const Bytes& data) {
+  constexpr std::string_view kMd5OfNothing = "d41d8cd98f00b204e9800998ecf8427e";
+  return !HasS3Form(revision) || (revision == kMd5OfNothing && !data.empty());
+}
+
 S3Call WriteCall(std::string_view verb, std::string method, std::string key) {
   S3Call call{.verb = verb, .key = std::move(key)};
   call.request.method = std::move(method);
@@ -111,7 +117,12 @@ class S3Provider : public Provider {
     if (reply.status != 0 && !HasStrongEtag(reply.headers)) {
       TG_AWAIT_RETURN(ConfirmPut(std::move(target.key), std::move(data), reply.status, cancel));
     }
-    co_return PutResult{RevisionOfEtag(reply.headers.Get("etag"))};
+    PutResult result{RevisionOfEtag(reply.headers.Get("etag"))};
+    if (reply.status != 0 && MayTagTheReply(result.revision, data)) {
+      TG_AWAIT(const Status is_store, ConfirmIsStore(session_, std::move(target.key), cancel));
+      if (!is_store) co_return WithDoubt(is_store.error(), true);
+    }
+    co_return result;
   }
 
   Task<Result<PutResult>> Copy(std::string from, WriteTarget to, Cancellation cancel) override {

@@ -25,13 +25,15 @@ Origin OriginOf(const S3Reply& reply, const Download* download, S3Session::Shown
   const bool tagged = HasStrongEtag(headers);
   const bool dated = headers.Find("last-modified").has_value();
   if ((tagged || dated) && HasStoreHeader(headers)) return Origin::kStore;
-  if (tagged && HasS3Form(RevisionOfEtag(headers.Get("etag")))) return Origin::kStore;
+  // The ETag alone would not do: web frameworks tag a page with its MD5 too, but give it no date.
+  if (dated && HasS3Form(RevisionOfEtag(headers.Get("etag")))) return Origin::kStore;
 
   const std::string_view body = download != nullptr ? download->received() : "";
   if (IsWebPage(headers, body)) {
     return (tagged || dated) && !shown.store_header ? Origin::kDoubtful : Origin::kOther;
   }
-  if (tagged || reply.status == 206) return Origin::kStore;
+  if (reply.status == 206) return Origin::kStore;
+  if (tagged) return download != nullptr && body.empty() ? Origin::kDoubtful : Origin::kStore;
   if (reply.status != 200) return Origin::kOther;
   const bool empty = download != nullptr ? body.empty() : headers.Get("content-length") == "0";
   if (!empty && (dated || !IsLabelledAsText(headers))) return Origin::kStore;
@@ -47,6 +49,7 @@ Task<Result<bool>> RefusesAbsentKey(S3Session& session, S3Call like, Cancellatio
   const int status = reply ? reply->status : reply.error().http_status();
   if (status >= 200 && status < 400) co_return false;
   if (status >= 400 && status < 500 && status != 429) co_return true;
+  if (status == 501) co_return true;
   co_return reply.error();
 }
 
@@ -121,6 +124,17 @@ Task<Result<std::string>> ChecksumOfS3(S3Session& session, const ObjectInfo& obj
   }
   ObjectInfo info = InfoOf(session, reply->headers);
   co_return info.revision == object.revision ? std::move(info.checksum) : std::string();
+}
+
+Task<Status> ConfirmIsStore(S3Session& session, std::string key, Cancellation cancel) {
+  const S3Session::Shown shown = session.shown();
+  if (shown.store_header || shown.document || shown.refusal) co_return Status();
+  S3Call like{.key = std::move(key)};
+  like.request.method = "HEAD";
+  like.admission.urgent = true;
+  TG_AWAIT(const auto refuses, RefusesAbsentKey(session, std::move(like), std::move(cancel)));
+  if (!refuses) co_return refuses.error();
+  co_return *refuses ? Status() : NotFromAStore(200);
 }
 
 Task<Result<Tags>> GetS3Tags(S3Session& session, std::string key, Cancellation cancel) {

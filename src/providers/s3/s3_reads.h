@@ -19,4 +19,8 @@ Task<Result<std::string>> ChecksumOfS3(S3Session& session, const ObjectInfo& obj
                                        Cancellation cancel);
 Task<Result<Tags>> GetS3Tags(S3Session& session, std::string key, Cancellation cancel);
 
+// Fails if the server agrees to everything. Unless its replies have ruled that out, it is asked for
+// a key beside `key` that cannot exist.
+Task<Status> ConfirmIsStore(S3Session& session, std::string key, Cancellation cancel);
+
 }  // namespace tidegate::internal

@@ -86,7 +86,10 @@ Task<Result<Request>> S3Session::Prepare(const S3Call& call, Attempt attempt, Si
     signer_.Sign(request, used.credentials->credentials, used.region, used.time,
                  call.payload_hash.empty() ? Hex(Sha256(request.body.view())) : call.payload_hash);
   }
-  if (used.encoding) used.encoding->StartAttempt(request);
+  if (used.encoding) {
+    used.encoding->StartAttempt(request);
+    if (dialect().caches_public_objects) request.headers.Set("cache-control", "no-store");
+  }
   co_return request;
 }
 
@@ -95,6 +98,7 @@ Outcome S3Session::Judge(const S3Call& call, const Response& response, Signed& u
   Outcome outcome = JudgeS3Reply(response, call.expected, document);
   is_minio_ = is_minio_ || NamesMinio(response);
   shown_.store_header = shown_.store_header || HasStoreHeader(response.headers);
+  shown_.refusal = shown_.refusal || response.status == 403 || response.status == 404;
   if (outcome.verdict == Verdict::kOk) {
     Observe(call, response, used);
     if (auto again = used.encoding ? used.encoding->Judge(response) : std::nullopt) return *again;

@@ -52,6 +52,7 @@ class S3Session {
     bool store_header = false;
     bool etag = false;
     bool document = false;  // One of S3's.
+    bool refusal = false;   // A 403 or a 404, so the server does not agree to everything.
   };
 
   // With no `credentials`, requests go unsigned.

@@ -252,8 +252,9 @@ bool IsWebPage(const Headers& headers, std::string_view body) {
   const std::size_t first = body.substr(0, 256).find_first_not_of(" \t\r\n\xEF\xBB\xBF");
   if (first == std::string_view::npos || body[first] != '<') return false;
   const std::string start = Lower(body.substr(first, 512));
-  constexpr auto kTags = std::to_array<std::string_view>(
-      {"<!doctype html", "<html", "<head>", "<body", "<form ", "<meta ", "<script"});
+  constexpr auto kTags = std::to_array<std::string_view>({"<!doctype html", "<html", "<head>",
+                                                          "<body", "<form ", "<meta ", "<script",
+                                                          "<h1", "<h2", "<div", "<p>", "<a href"});
   return std::ranges::any_of(
       kTags, [&start](std::string_view tag) { return start.find(tag) != std::string::npos; });
 }
