@@ -1,6 +1,7 @@
 """Which `close` publishes a file that knows nothing of the `with` block around it."""
 
 import asyncio
+import bz2
 import contextlib
 import dataclasses
 import gzip
@@ -278,6 +279,33 @@ def test_publish_publishes_anyway(fs, path, store, mode, compression, in_transac
             file.close()
         assert (store.get("a") == b"old") == in_transaction
     assert (gzip.decompress if compression else bytes)(store.get("a")) == b"new"
+
+
+@pytest.mark.parametrize("compression", ["gzip", "bz2", "xz", "zip"])
+@pytest.mark.parametrize("mode", ["wb", "w"])
+def test_the_compressed_file_from_fsspec_open_follows_the_rule(fs, path, store, mode, compression):
+    def opened():
+        file = fsspec.open(f"tidegate://{path}", mode, compression=compression).open()
+        file.write(b"new" if "b" in mode else "new")
+        return file
+
+    opened()
+    file = opened()
+    with pytest.raises(KeyError):
+        try:
+            fail()
+        finally:
+            file.close()
+    assert store.get("a") == b"old"
+    opened().close()
+    with fs.open(path, "rb", compression=compression) as file:
+        assert file.read() == b"new"
+
+
+def test_other_filesystems_keep_their_compressors(fs, path, tmp_path):
+    fs.touch(path)
+    with fsspec.open(tmp_path / "a", "wb", compression="bz2") as file:
+        assert type(file) is bz2.BZ2File
 
 
 def test_an_exception_that_takes_no_note_is_raised_as_it_is(store):

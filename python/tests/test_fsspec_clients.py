@@ -115,6 +115,7 @@ def test_dask(url, options, store):
     assert [info.key for info in store.list()] == [f"table/part.{n}.parquet" for n in range(3)]
     table = dask.dataframe.read_parquet(f"{url}/table", storage_options=options)
     assert rows(table.compute()) == ROWS
+    assert len(table) == len(FRAME)  # From the footers alone.
     frame.to_csv(f"{url}/a.csv", single_file=True, index=False, storage_options=options)
     text = dask.dataframe.read_csv(f"{url}/*.csv", blocksize=20, storage_options=options)
     assert rows(text.compute()) == ROWS

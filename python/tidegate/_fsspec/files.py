@@ -6,9 +6,12 @@ import contextlib
 import io
 import shutil
 import threading
+from collections.abc import Callable
+from dataclasses import dataclass
 from types import TracebackType
 from typing import IO, TYPE_CHECKING, Any, Self, cast
 
+from fsspec.compression import compr
 from fsspec.spec import AbstractBufferedFile, AbstractFileSystem
 from fsspec.transaction import Transaction
 
@@ -225,6 +228,25 @@ class CompressedFile(PublishedOnClose):
         for _ in range(2):  # With zip, the first close fails at the entry and leaves the archive.
             with contextlib.suppress(Exception):
                 self._compressor.close()
+
+
+@dataclass(frozen=True)
+class _WrappedCodec:
+    codec: Callable[..., IO[bytes]]
+
+    def __call__(self, file: object, *args: Any, **kwargs: Any) -> object:
+        stream = self.codec(file, *args, **kwargs)
+        return CompressedFile(file, stream) if isinstance(file, WriteFile) else stream
+
+
+def wrap_codecs() -> None:
+    """Makes fsspec's codecs give a CompressedFile for a WriteFile. Other files see no change.
+
+    `fsspec.open` applies a codec itself, so its table of codecs is the only place to step in.
+    """
+    for name, codec in [*compr.items()]:
+        if name is not None and not isinstance(codec, _WrappedCodec):
+            compr[name] = _WrappedCodec(codec)
 
 
 class TextFile(io.TextIOWrapper):

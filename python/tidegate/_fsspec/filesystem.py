@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 
 import fsspec
 from fsspec.asyn import get_loop
-from fsspec.compression import compr
 from fsspec.core import get_compression
 
 from tidegate import _store
@@ -23,12 +22,12 @@ from tidegate._fsspec.blocking import add_blocking_methods, end_with_the_call
 from tidegate._fsspec.files import (
     AsyncReadFile,
     AsyncWriteFile,
-    CompressedFile,
     ReadFile,
     TextFile,
     WholeFilesTransaction,
     WriteFile,
     open_to_append,
+    wrap_codecs,
 )
 from tidegate._fsspec.options import (
     as_settings,
@@ -207,11 +206,8 @@ class TidegateFileSystem(TransferringFileSystem):
         **kwargs: Any,
     ) -> Any:
         compression = get_compression(self._strip_protocol(path), compression)
-        if "r" in mode or ("b" in mode and compression is None):
+        if "r" in mode or "b" in mode:
             return super().open(path, mode, block_size, cache_options, compression, **kwargs)
-        if "b" in mode:
-            file = super().open(path, mode, **kwargs)
-            return CompressedFile(file, compr[compression](file, mode=mode[0]))
         text = {name: kwargs.pop(name, None) for name in ("encoding", "errors", "newline")}
         binary = self.open(path, mode.replace("t", "") + "b", compression=compression, **kwargs)
         return TextFile(binary, **text)
@@ -232,6 +228,7 @@ class TidegateFileSystem(TransferringFileSystem):
             return ReadFile(self, path, reader, block_size, cache_type, cache_options)
         if mode not in ("wb", "xb", "ab"):
             raise UnsupportedError(f"open {path}: the mode must be r, w, x or a, not {mode!r}")
+        wrap_codecs()
         options = _writer_options(mode, kwargs)
         if mode == "xb" and self.isfile(path):
             raise AlreadyExistsError(f"open {path}: it exists already")

@@ -28,6 +28,7 @@ _HINTS = frozenset(
         "cache_options",
         "cache_type",
         "chunksize",
+        "default_cache",  # From Dask.
         "fill_cache",
         "max_concurrency",
         "max_gap",
