@@ -62,6 +62,7 @@ MISTAKES = [
     ("add", {"partitionValues": {"day": "2024-02-30"}}, "2024-02-30"),
     ("add", {"partitionValues": {}}, "lacks 'day'"),
     ("add", {"partitionValues": {"day": None, "x": "1"}}, "not partitioned by 'x'"),
+    ("add", {"path": "./a.parquet"}, "has `.` or `..`"),
     ("add", {"stats": "oops"}, "stats"),
     ("add", {"stats": '{"numRecords":"many"}'}, "numRecords"),
     ("add", {"stats": '{"numRecords":1,"minValues":{"id":"low"}}'}, "minValues"),

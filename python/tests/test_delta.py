@@ -326,11 +326,18 @@ def test_commit_refuses_files_at_another_endpoint_but_not_under_another_name(on_
 
 
 def test_a_locking_provider_refuses_the_append_and_leaves_no_file(on_model, monkeypatch):
-    options = on_model() | {"client_max_retries": 3}  # Not those of the remembered table.
+    options = on_model()
     monkeypatch.setenv("AWS_S3_LOCKING_PROVIDER", "dynamodb")
     with pytest.raises(tidegate.UnsupportedError, match="AWS_S3_LOCKING_PROVIDER"):
         delta.append(URL, ids(1), storage_options=options)
     assert len(list(tidegate.open(URL, options).list())) == 1
+
+
+def test_data_and_commit_follow_the_endpoint_in_the_environment(start_model_store, monkeypatch):
+    for server in (start_model_store(), start_model_store()):
+        monkeypatch.setenv("AWS_ENDPOINT_URL", server.endpoint)
+        assert delta.append(URL, ids(1)) == 0
+        assert len(list(tidegate.open(URL).list())) == 2
 
 
 def test_a_partition_value_is_as_long_as_the_store_allows(model_store, caplog):

@@ -219,11 +219,12 @@ Result<std::shared_ptr<Committer>> Engine::OpenCommitter(std::string_view url,
     return Error(Code::kInvalidArgument, "give the table's own folder, without `_delta_log`");
   }
   TG_ASSIGN(StoreRef store, Open(url, settings));
+  const Environment environment = host_->environment();
   std::shared_ptr<Committer> committer;
   RunOnLoop([&] {
     const StoreRef own = std::move(store);
     std::erase_if(committers_, [](const auto& known) { return known.second.expired(); });
-    auto& shared = committers_[{table.ToString(), settings}];
+    auto& shared = committers_[{table.ToString(), settings, environment.variables()}];
     committer = shared.lock();
     if (!committer) shared = committer = std::make_shared<Committer>(own);
   });

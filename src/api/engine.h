@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -70,8 +71,10 @@ class Engine {
   Network network_;
   std::map<std::pair<std::string, std::string>, Bucket> buckets_;  // By endpoint and name.
   std::map<std::string, std::shared_ptr<Provider>> memory_buckets_;
-  std::map<std::string, std::pair<PaceSettings, std::shared_ptr<Pacer>>> gates_;     // By name.
-  std::map<std::pair<std::string, Settings>, std::weak_ptr<Committer>> committers_;  // By table.
+  std::map<std::string, std::pair<PaceSettings, std::shared_ptr<Pacer>>> gates_;  // By name.
+  // By table. The same URL and settings can lead to another store once the environment changes.
+  std::map<std::tuple<std::string, Settings, Environment::Variables>, std::weak_ptr<Committer>>
+      committers_;
 };
 
 // Holds an object that belongs to the loop on behalf of a user's handle, and keeps the engine open.

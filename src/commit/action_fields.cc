@@ -152,6 +152,9 @@ Status CheckNewPath(std::string_view path) {
   if (path.ends_with('/') || (!has_scheme && path.find("//") != path.npos)) {
     return refuse("has an empty name in it");
   }
+  for (const std::string_view name : Split(path, '/')) {
+    if (name == "." || name == "..") return refuse("has `.` or `..` in it");
+  }
   return {};
 }
 

@@ -72,11 +72,15 @@ def table_at(url: str | os.PathLike[str], storage_options: Mapping[str, Setting]
     text = url_as_text(url)
     if text and "://" not in text:
         text = os.path.join(os.getcwd(), text)
-    return _remembered(text, tuple(sorted(settings_as_text(storage_options, {}).items())))
+    settings = tuple(sorted(settings_as_text(storage_options, {}).items()))
+    # Not `items`, which raises if another thread removes a variable.
+    environment = frozenset((name, os.environ.get(name)) for name in os.environ)
+    return _remembered(text, settings, environment)
 
 
 @functools.lru_cache(maxsize=_MOST_TABLES)
-def _remembered(url: str, settings: tuple[tuple[str, str], ...]) -> Table:
+def _remembered(url: str, settings: tuple[tuple[str, str], ...], _environment: object) -> Table:
+    """The environment is a part of the key, since it may name another endpoint or bar commits."""
     return Table(url, dict(settings))
 
 
