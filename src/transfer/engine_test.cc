@@ -78,7 +78,7 @@ class CopyQueueTest : public TransferTest {
 
   const Location from_ = At("from", {{"part_size", "64"}});
   const Location to_ = At("to", {{"part_size", "64"}, {"max_buffer_bytes", "256"}});
-  const Options options_;
+  const Options options_{};
   Job job_{*this};
   std::unique_ptr<CopyQueue> queue_;
   Objects sent_;

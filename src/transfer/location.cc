@@ -82,13 +82,14 @@ std::string IdOf(const StoreIdentity& identity) {
                      identity.prefix);
 }
 
-Location InBucket(std::shared_ptr<const Root> root, const std::string& base, std::string key) {
+Location InBucket(std::shared_ptr<const Root> root, const std::string& base,
+                  const std::string& key) {
   return {.kind = Kind::kUnknown,
           .text = base + key,
           .name = NamePart(key),
           .root = std::move(root),
           .base = base,
-          .key = std::move(key)};
+          .key = key};
 }
 
 // `max_buffer_bytes` is meant for the whole job, which has two stores and holds pieces itself.
@@ -137,9 +138,9 @@ Result<Location> Locator::Locate(std::string_view text, const Settings& settings
   TG_ASSIGN(internal::StoreUrl url, internal::ParseStoreUrl(text));
   if (url.scheme == internal::Scheme::kFile) return LocatePath(url.path, settings, use);
   // The bucket is opened at its root, since only a whole key is taken literally.
-  std::string key = std::exchange(url.path, "");
+  const std::string key = std::exchange(url.path, "");
   TG_ASSIGN(const auto root, OpenRoot(url, settings));
-  return InBucket(root, WithSlash(root->store.url()), std::move(key));
+  return InBucket(root, WithSlash(root->store.url()), key);
 }
 
 Result<Location> Locator::LocatePath(const std::string& path, const Settings& settings, Use use) {
@@ -157,10 +158,10 @@ Result<Location> Locator::LocatePath(const std::string& path, const Settings& se
   return location;
 }
 
-Location Locator::Locate(const Store& bucket, const std::string& base, std::string key) {
+Location Locator::Locate(const Store& bucket, const std::string& base, const std::string& key) {
   std::shared_ptr<const Root>& root = roots_[{bucket.url(), {}}];
   if (!root) root = std::make_shared<Root>(bucket, bucket.traits().max_buffer_bytes);
-  return InBucket(root, base, std::move(key));
+  return InBucket(root, base, key);
 }
 
 Result<Location> Locator::LocateLocal(const std::string& path, const Settings& settings, Use use) {

@@ -95,7 +95,7 @@ class Locator {
   // The same for what is a path, even if it looks like a URL.
   Result<Location> LocatePath(const std::string& path, const Settings& settings, Use use);
   // `key` of a bucket that is open already, at its root, which the user spells `base`.
-  Location Locate(const Store& bucket, const std::string& base, std::string key);
+  Location Locate(const Store& bucket, const std::string& base, const std::string& key);
 
  private:
   Result<Location> LocateLocal(const std::string& path, const Settings& settings, Use use);

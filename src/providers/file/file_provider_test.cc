@@ -201,11 +201,11 @@ TEST_F(FileWrites, OverwritesNeverRepeatARevisionWithCoarseTimesAndNoHandles) {
   ExpectFreshRevisions(/*with_deletes=*/false);
 }
 
-TEST_F(FileWrites, WithoutAttributesATypeIsDroppedAndMetadataRefused) {
+TEST_F(FileWrites, WithoutAttributesATypeAndMetadataAreRefused) {
   file_system.no_attributes = true;
   EXPECT_FALSE(OpenFileProvider(loop_, folder_ / "root").value()->traits().keeps_metadata);
-  EXPECT_TRUE(Put({.key = "a", .content_type = "text/plain"}));
-  EXPECT_EQ(Get("a").value().info.content_type, "");
+  EXPECT_TRUE(Put({"a"}));
+  EXPECT_TRUE(Fails(Put({.key = "b", .content_type = "text/plain"}), Code::kUnsupported));
   EXPECT_TRUE(Fails(Put({.key = "b", .metadata = {{"k", "v"}}}), Code::kUnsupported));
   EXPECT_EQ(OnDisk(), (Keys{"root", "root/a"}));
 }
