@@ -57,6 +57,19 @@ std::string FormatTimeLeft(double seconds) {
   return fmt::format("{} h {:02} min", whole / 3600, whole / 60 % 60);
 }
 
+std::string_view FormatCause(ThrottleCause cause) {
+  switch (cause) {
+    case ThrottleCause::kLimit:
+      return "a limit";
+    case ThrottleCause::kStrayErrors:
+      return "stray errors";
+    case ThrottleCause::kNeighbour:
+      return "a neighbour that does not pace";
+    default:
+      return "";
+  }
+}
+
 std::string FitToWidth(std::string_view text, std::size_t width) {
   constexpr std::string_view kMark = "...";
   const std::string_view start = Start(text, width);

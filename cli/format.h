@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "tidegate/metrics.h"
+
 // Figures and tables for people.
 
 namespace tidegate::cli {
@@ -20,6 +22,9 @@ std::string FormatSize(double bytes);
 std::string FormatRate(double per_second);
 // "42 s", "3 min 05 s", "2 h 10 min".
 std::string FormatTimeLeft(double seconds);
+
+// "a limit", "stray errors", and so on. Empty for ThrottleCause::kNone.
+std::string_view FormatCause(ThrottleCause cause);
 
 // Cuts UTF-8 text, ending it with "...", so that it takes at most `width` columns.
 std::string FitToWidth(std::string_view text, std::size_t width);

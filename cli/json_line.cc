@@ -51,6 +51,7 @@ Json ToJson(const LimitMetrics& limit) {
   object["attempts"] = limit.attempts;
   object["retries"] = limit.retries;
   object["throttles"] = limit.throttles;
+  if (limit.cause != ThrottleCause::kNone) object["cause"] = CauseName(limit.cause);
   object["errors"] = limit.errors;
   object["wait"] = limit.wait.count();
   object["latency"] = limit.latency.count();

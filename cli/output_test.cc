@@ -47,6 +47,17 @@ TEST(ProgressLineTest, ShowsDoneRateTimeLeftAndPace) {
             "3,000/6,000 files, 2.9 MiB/5.9 MiB, 300 KiB/s, 10 s left, paced to 298 writes/s");
 }
 
+TEST(ProgressLineTest, NamesTheCauseOfThrottles) {
+  const auto line_for = [](ThrottleCause cause) {
+    Metrics metrics = Throttled();
+    metrics.limits[0].cause = cause;
+    return ProgressLine().Render(10, kHalfway, metrics, 200);
+  };
+  EXPECT_TRUE(line_for(ThrottleCause::kLimit).ends_with("298 writes/s by a limit"));
+  EXPECT_TRUE(line_for(ThrottleCause::kStrayErrors).ends_with("left, retrying stray errors"));
+  EXPECT_TRUE(line_for(ThrottleCause::kNeighbour).ends_with("by a neighbour that does not pace"));
+}
+
 TEST(ProgressLineTest, PromisesNoEndWhileListing) {
   Progress listing = kHalfway;
   listing.all_found = false;

@@ -135,12 +135,18 @@ std::string ProgressLine::Pace(const Metrics& metrics) const {
   const bool lately_throttled = samples_.back().throttles > samples_.front().throttles;
   const LimitMetrics* busiest = nullptr;
   for (const LimitMetrics& limit : metrics.limits) {
-    if (!limit.rate || limit.throttles == 0 || (limit.queued == 0 && !lately_throttled)) continue;
+    const bool slowed = limit.rate && limit.queued > 0;
+    if (limit.throttles == 0 || !(slowed || lately_throttled)) continue;
     if (busiest == nullptr || limit.queued > busiest->queued) busiest = &limit;
   }
-  if (busiest == nullptr) return lately_throttled ? "throttled" : "";
-  return fmt::format("paced to {} {}s/s", FormatRate(busiest->rate.value_or(0)),
-                     busiest->request_class);
+  if (busiest == nullptr) return "";
+  if (busiest->cause == ThrottleCause::kStrayErrors) return "retrying stray errors";
+  const std::string pace =
+      busiest->rate
+          ? fmt::format("paced to {} {}s/s", FormatRate(*busiest->rate), busiest->request_class)
+          : "throttled";
+  const std::string_view cause = FormatCause(busiest->cause);
+  return cause.empty() ? pace : fmt::format("{} by {}", pace, cause);
 }
 
 std::string ProgressLine::WhyWaiting(double now, const Metrics& metrics) const {

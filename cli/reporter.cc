@@ -86,6 +86,7 @@ std::string StatsTable(const Metrics& metrics) {
       [&metrics](const auto& limit) { return limit.endpoint == metrics.limits.front().endpoint; });
   std::vector<std::vector<std::string>> rows = {
       {"limit", "requests", "retries", "throttled", "errors", "pace", "queued", "latency"}};
+  std::string causes;
   for (const LimitMetrics& limit : metrics.limits) {
     if (limit.attempts == 0) continue;
     const std::string place = one_endpoint ? limit.bucket : limit.endpoint + "/" + limit.bucket;
@@ -93,13 +94,16 @@ std::string StatsTable(const Metrics& metrics) {
                     FormatCount(limit.retries), FormatCount(limit.throttles),
                     FormatCount(limit.errors), Pace(limit.rate), Mean(limit.wait, limit.attempts),
                     Mean(limit.latency, limit.attempts)});
+    if (limit.cause != ThrottleCause::kNone) {
+      causes += fmt::format("\n{}: throttled by {}", rows.back().front(), FormatCause(limit.cause));
+    }
     for (const HotSpot& spot : limit.hot) {
       rows.push_back({Printable((spot.is_prefix ? "  hot prefix " : "  hot key ") + spot.name),
                       FormatCount(spot.attempts), "-", FormatCount(spot.throttles), "-",
                       Pace(spot.rate), "-", "-"});
     }
   }
-  return rows.size() > 1 ? FormatTable(rows) : "no requests were sent";
+  return rows.size() > 1 ? FormatTable(rows) + causes : "no requests were sent";
 }
 
 }  // namespace
@@ -209,6 +213,9 @@ void Reporter::Summarise(const Progress& progress, const Metrics& metrics) {
   std::uint64_t throttles = 0;
   for (const LimitMetrics& limit : metrics.limits) throttles += limit.throttles;
   if (throttles > 0) text += "; the store throttled " + FormatCount(throttles, "request");
+  if (std::ranges::count(metrics.limits, ThrottleCause::kNeighbour, &LimitMetrics::cause) > 0) {
+    text += fmt::format(" beside {}", FormatCause(ThrottleCause::kNeighbour));
+  }
   if (progress.failed > 0) text += "; " + FormatCount(progress.failed) + " failed";
   console_.Log(text + ".");
 }

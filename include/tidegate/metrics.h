@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tidegate/error.h"
@@ -20,6 +21,17 @@ struct HotSpot {
   std::uint64_t attempts = 0;
   std::uint64_t throttles = 0;
 };
+
+// Why a store throttles, as far as the replies show.
+enum class ThrottleCause {
+  kNone,         // It has not, or `pacing` is not `aimd`.
+  kLimit,        // It has a limit, and slowing down ends the throttles.
+  kStrayErrors,  // It refuses a few requests at any rate. They are retried at full speed.
+  kNeighbour,    // Much is refused at any rate, most likely since another client does not pace.
+};
+
+// "none", "limit", "stray_errors" or "neighbour".
+std::string_view CauseName(ThrottleCause cause);
 
 // The state of one limit: one class of requests to one bucket, or the calls through one Gate.
 // Counts run from the client's start.
@@ -38,6 +50,7 @@ struct LimitMetrics {
   std::chrono::duration<double> latency{};  // Time in flight, summed over the attempts.
   std::vector<HotSpot> hot{};               // At most 64. The counts above include theirs.
   std::string gate{};  // A Gate's name. Its endpoint, bucket and class are empty.
+  ThrottleCause cause = ThrottleCause::kNone;
 };
 
 struct Metrics {

@@ -40,6 +40,8 @@ class LimitMetrics:
     latency: float
     """Seconds in flight, summed over the attempts."""
     hot: list[HotSpot]
+    cause: str
+    """Of the throttles: "none", "limit", "stray_errors" or "neighbour"."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,5 +54,9 @@ def metrics() -> Metrics:
     """Gives the rate, queue and counts of each limit that this process has used."""
     limits, text = _process.current.client().metrics()
     return Metrics(
-        [LimitMetrics(*limit, [HotSpot(*spot) for spot in hot]) for limit, hot in limits], text
+        [
+            LimitMetrics(*limit, [HotSpot(*spot) for spot in hot], cause)
+            for limit, hot, cause in limits
+        ],
+        text,
     )

@@ -90,10 +90,32 @@ TEST(Pacing, MakesRoomForALateJoiner) {
 TEST(Pacing, ShrugsOffStray503s) {
   EXPECT_GE(ShareOfOff(R"(
     duration 6s
-    fault    status=503, probability=0.002
+    fault    status=503, probability=0.03
     clients  count=1
-    work     calls=40)"),
-            0.80);
+    work     calls=20)"),
+            0.90);
+}
+
+TEST(Pacing, WinsAShareFromANeighbourThatDoesNotPace) {
+  const Figures figures = Paced(R"(
+    duration 60s
+    limit    rate=40, burst=10
+    clients  count=1
+    work     name=polite, calls=32
+    clients  count=1
+    settings pacing=off
+    work     name=greedy, calls=32)");
+  EXPECT_GE(figures.work[0].per_second, 8);
+}
+
+TEST(Pacing, AClockThatIsWrongBySecondsMakesNoNeighbourOfAClient) {
+  const Figures figures = Paced(R"(
+    duration 60s
+    limit    rate=100, burst=20
+    clients  count=10, clock_spread=20s
+    work     calls=8)");
+  EXPECT_GE(figures.delivered_share.value_or(NAN), 0.93);
+  EXPECT_LE(figures.throttled_share, 0.12);
 }
 
 TEST(Pacing, CostsNothingWithNoLimit) {

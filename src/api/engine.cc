@@ -20,6 +20,9 @@
 namespace tidegate::internal {
 namespace {
 
+// About what GCS's 1,000 writes a second, or S3's 3,500, keep in flight inside a region.
+constexpr int kWideFirstWindow = 64;
+
 // Runs a user's code, and gives the text of what it threw.
 std::optional<std::string> Contain(const Callback& callback) {
   try {
@@ -189,7 +192,11 @@ Result<StoreRef> Engine::OpenRemote(const StoreUrl& url, StoreSettings settings,
     auto& probes = buckets_[{plan.endpoint, plan.bucket}].probes;
     if (!probes) probes = std::make_shared<ProbeCache>(runtime_.loop);
     store->probes = probes;
-    const RequestLoop requests(runtime_, own.retry, PacerFor(plan.endpoint, plan.bucket, own.pace));
+    PaceSettings pace = own.pace;
+    for (RateSettings& rates : pace.rates) {
+      if (plan.has_published_limits) rates.first_window = kWideFirstWindow;
+    }
+    const RequestLoop requests(runtime_, own.retry, PacerFor(plan.endpoint, plan.bucket, pace));
     store->provider =
         plan.make({runtime_, network_, own, HttpClient(network_, own.connection, requests),
                    options_->credentials, store->url});

@@ -81,8 +81,12 @@ std::string LimitsText(const std::vector<LimitMetrics>& limits) {
   Family errors("errors_total", "counter", "Attempts that met a temporary error.");
   Family wait("wait_seconds", "summary", "Time that attempts spent in the queue.");
   Family latency("latency_seconds", "summary", "Time that ended attempts spent in flight.");
+  Family cause("throttle_cause", "gauge", "1 for the likely cause of a limit's throttles.");
   for (const LimitMetrics& limit : limits) {
     const std::string labels = LabelsOf(limit);
+    if (limit.cause != ThrottleCause::kNone) {
+      cause.Add(labels + ',' + Label("cause", CauseName(limit.cause)), 1.0);
+    }
     rate.AddRate(labels, limit.rate);
     queued.Add(labels, limit.queued);
     in_flight.Add(labels, limit.in_flight);
@@ -94,7 +98,7 @@ std::string LimitsText(const std::vector<LimitMetrics>& limits) {
     latency.AddSummary(labels, limit.latency, limit.attempts - limit.in_flight);
   }
   return rate.Text() + queued.Text() + in_flight.Text() + attempts.Text() + retries.Text() +
-         throttles.Text() + errors.Text() + wait.Text() + latency.Text();
+         throttles.Text() + errors.Text() + wait.Text() + latency.Text() + cause.Text();
 }
 
 // These have names of their own, so that a sum over the limits counts nothing twice.
@@ -118,6 +122,19 @@ std::string HotSpotsText(const std::vector<LimitMetrics>& limits) {
 
 }  // namespace
 }  // namespace internal
+
+std::string_view CauseName(ThrottleCause cause) {
+  switch (cause) {
+    case ThrottleCause::kLimit:
+      return "limit";
+    case ThrottleCause::kStrayErrors:
+      return "stray_errors";
+    case ThrottleCause::kNeighbour:
+      return "neighbour";
+    default:
+      return "none";
+  }
+}
 
 std::string Metrics::PrometheusText() const {
   return internal::LimitsText(limits) + internal::HotSpotsText(limits);

@@ -41,6 +41,7 @@ struct RateSettings {
   std::optional<double> initial_rate;
   std::optional<double> min_rate;
   std::optional<double> max_rate;  // Infinity where the user gave 0.
+  int first_window = 2;  // Requests in flight at the start of Pacing::kAimd. Not a setting.
   // The rest apply to Pacing::kClassic alone.
   double decrease_factor = 0.5;
   double additive_increment = 300;

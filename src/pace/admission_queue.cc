@@ -61,7 +61,8 @@ std::optional<RateCut> AdmissionQueue::Release(TimePoint now, Ticket& ticket, Fe
                                                std::uint64_t bytes) {
   feedback.sent = ticket.sent;
   feedback.retry = ticket.retry;
-  feedback.stubborn = ticket.stubborn;
+  feedback.repeatedly_refused = ticket.repeatedly_refused;
+  feedback.in_flight = ticket.lane->in_flight();
   feedback.held_back = ticket.held_back;
   --in_flight_;
   bytes_.Take(now, static_cast<double>(bytes) - static_cast<double>(ticket.bytes));

@@ -26,7 +26,12 @@ class AdmissionQueue {
   // Unset if nobody waits, or only for a reply.
   std::optional<TimePoint> NextGrantAt() const;
 
-  // Ends a granted ticket, which moved `bytes` of body. `feedback` needs only the outcome.
+  // As for Lane.
+  void SetPreparing(TimePoint now, Ticket& ticket, bool preparing) {
+    Of(ticket.request_class).SetPreparing(now, ticket, preparing);
+  }
+  // Ends a granted ticket, which moved `bytes` of body. `feedback` needs only the outcome and the
+  // schedule.
   std::optional<RateCut> Release(TimePoint now, Ticket& ticket, Feedback feedback,
                                  std::uint64_t bytes);
 

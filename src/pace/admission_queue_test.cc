@@ -89,6 +89,19 @@ TEST_F(Admission, OnlyAnUrgentRequestPassesAFullCap) {
   EXPECT_EQ(NextKey(), "second");
 }
 
+TEST_F(Admission, SilenceWidensTheWindowButAWaitForCredentialsDoesNot) {
+  for (int i = 0; i < 100; ++i) Join("a");
+  Ticket& first = *Next();
+  queue.SetPreparing(now, first, true);
+  ASSERT_NE(Next(), nullptr);
+  now += std::chrono::seconds(2);
+  EXPECT_EQ(NextKey(), "nobody");
+  queue.SetPreparing(now, first, false);
+  EXPECT_EQ(queue.Grant(now), nullptr);
+  EXPECT_EQ(NextKey(), "a");
+  EXPECT_NEAR(Seconds(), 2.2, 0.01);
+}
+
 TEST_F(Admission, ASpentWindowPausesTheWholeClass) {
   Join("a");
   queue.Release(now, *Next(), {.throttled = 1, .pause = std::chrono::seconds(40)}, 0);

@@ -2,78 +2,64 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace tidegate::internal {
 namespace {
 
 constexpr double kLowestRate = 0.5;
 
-// The start. Little may have been delivered when the first throttle comes.
-constexpr double kLowestFirstRate = 16;
-constexpr double kDeliveredMemorySeconds = 0.13;
-constexpr double kFirstEagerness = 3;
-constexpr double kEagernessKept = 0.33;
-constexpr double kYouthSeconds = 38;
-constexpr double kYouthRequests = 20000;
+// 1. Slow start. A success widens the window by the round trip over kRampSeconds, so a far store is
+// filled in few trips, and on a near one the first client does not take the whole burst.
+constexpr double kRampSeconds = 0.045;
+constexpr double kMostWidening = 3;
+// Background loss cannot be measured yet, so a few throttles are forgiven, and then this share.
+constexpr double kFirstCredit = 3;
+constexpr double kFirstTolerance = 0.055;
+// The first rate is what was served, blended with so many requests at a guessed rate. It errs on
+// the low side, so probing begins at once.
+constexpr double kGuessedRate = 16;
+constexpr double kGuessedRequests = 6;
+constexpr double kFirstOverdue = 5;
 
-// The sawtooth, for a grown client at kUsualRate. Both are logarithms of a factor on the rate.
-// The cut shrinks with the fourth root of the rate.
-constexpr double kUsualRate = 100;
-constexpr double kCut = 0.175;
-constexpr double kDeepestCut = 0.385;
-constexpr double kYouthCut = 0.15;
-constexpr double kGrowth = 0.06;
-constexpr double kYouthGrowth = 0.245;
+// 2. Congestion avoidance. The target loss is kLossAtOneASecond / rate ^ kLossExponent.
+constexpr double kLossAtOneASecond = 0.35;
+constexpr double kLossExponent = 0.64;
+// An excess over the limit is shed in the sum of these. With fewer round trips, the throttles that
+// are still on their way would cut the rate too far.
+constexpr double kResponseSeconds = 0.0125;
+constexpr double kResponseTrips = 3;
+constexpr double kResponseRequests = 4;
 
-// What the rate may gain, as a share, while a throttle is on its way.
-constexpr double kMostBlindGrowth = 0.008;
-constexpr double kMostBlindProbing = 0.095;
-// A throttle is expected to take at most this many times as long as a success. Otherwise one that
-// was slow would hold back the growth that it takes to meet the next.
-constexpr double kSlowestThrottle = 4;
+// 3. Probing. A throttle is overdue after the sum of these, the last being the gaps between
+// throttles at the target loss.
+constexpr double kPatienceSeconds = 0.5;
+constexpr double kPatienceTrips = 2;
+constexpr double kPatienceGaps = 1.1;
+constexpr double kProbeGain = 0.09;  // The share gained in that time, once it has passed.
+constexpr double kMostGainInATrip = 0.45;
+// A throttle takes back this many units of that time, and so a lone one does not end a long probe.
+constexpr double kOverdueForAThrottle = 2.5;
+constexpr double kMostOverdue = 8;  // Or a long time at `aimd_max_rate` would take long to undo.
 
-// After this many usual cycles with no throttle, the limit has probably risen.
-constexpr double kPatience = 1.6;
-constexpr double kYouthPatience = 0.9;
-constexpr double kShortestCycleSeconds = 0.37;
-constexpr double kProbing = 2.3;
-constexpr double kYouthProbing = 6;
-constexpr double kLargestStep = 20;
-constexpr double kProbeKept = 0.8;
+// 4. Background loss. Its odds are tolerated this many times over, which is what it takes to win a
+// share from a client that does not pace.
+constexpr double kTolerance = 1.8;
+// Chance brings throttles in clumps, so credit is saved up, to the usual spread of this many
+// replies.
+constexpr double kCreditReplies = 800;
+// The quiet rate goes by the rate's average over this long, in case the rate has just overshot.
+constexpr double kAverageSeconds = 1.5;
+// Under heavy background loss, a slow client would see too few successes to measure by. So the
+// rate is at least this times the square of that loss.
+constexpr double kContestRate = 70;
 
-// Stores throttle about this share of requests at most, whatever the rate. Such throttles come in
-// chance clusters, so credit for them can be saved up: a few, and more for a fast client.
-constexpr double kStrayShare = 0.004;
-constexpr double kStrayCredit = 3;
-constexpr double kStrayCreditSeconds = 0.2;
-
-// This many throttles among so many requests are no accident. For a while after that, none is put
-// down to chance, or a fast client would keep more than its share.
-constexpr double kClump = 4.5;
-constexpr double kClumpRequests = 200;
-constexpr double kClumpMemorySeconds = 8;
-
-constexpr int kLongBlackout = 3;
-constexpr double kBlackoutAging = 10;
-constexpr double kResumeShare = 0.95;
-
-double Blend(double grown, double young, double youth) { return grown + (young - grown) * youth; }
-
-void SmoothDelay(double& seconds, Duration latest) {
-  seconds += (ToSeconds(latest) - seconds) / (seconds == 0 ? 1 : 8);
-}
-
-struct Sawtooth {
-  double cut;
-  double growth;  // Each second, as a share of the rate. That is also what one success adds to it.
-};
-
-Sawtooth SawtoothAt(double rate, double youth) {
-  const double grown_cut = std::min(kDeepestCut, kCut / std::sqrt(std::sqrt(rate / kUsualRate)));
-  // A very slow client is probably one of a crowd, whose eagerness would only be refused.
-  const double size = std::min(1.0, rate / kLowestFirstRate);
-  return {grown_cut + youth * kYouthCut, kGrowth + youth * kYouthGrowth * size * size};
-}
+// 5. Blackout. It is a run of refusals that outlasts a round trip and so many requests.
+constexpr double kBlackoutRequests = 6;
+constexpr double kBlackoutGapShare = 0.5;  // Of the time that it has lasted.
+// A counting window is taken to be at most so long, and so many times as long as its blackout.
+constexpr double kLongestWindowSeconds = 120;
+constexpr double kLongestPeriod = 10;
 
 }  // namespace
 
@@ -83,135 +69,170 @@ AimdController::AimdController(const RateSettings& settings)
                     settings.max_rate.value_or(kLowestRate)}))),
       max_rate_(settings.max_rate.value_or(kUnpaced)),
       rate_(settings.initial_rate.value_or(max_rate_)),
-      paced_(settings.initial_rate.has_value()),
-      steady_rate_(rate_),
-      eagerness_(paced_ ? 1 : kFirstEagerness) {}
+      pace_(rate_),
+      average_pace_(rate_),
+      window_(settings.first_window) {
+  if (settings.initial_rate) {
+    paced_since_ = TimePoint::min();
+    window_ = kUnpaced;
+  } else {
+    credit_ = kFirstCredit + window_ * kFirstTolerance;
+  }
+}
+
+double AimdController::window() const {
+  if (paced_since_) return kUnpaced;
+  return window_;
+}
+
+double AimdController::quiet_share() const {
+  if (!paced_since_) return 1;
+  const double usual = IsCalm() ? 1 : std::min(1.0, average_pace_ / pace_);
+  return std::min(1.0, std::max(usual * loss_.QuietShare(), min_rate_ / rate_));
+}
+
+bool AimdController::IsCalm() const { return overdue_ >= 1 && loss_.is_low(); }
+
+double AimdController::TargetLoss() const {
+  return kLossAtOneASecond * std::pow(pace_, -kLossExponent);
+}
+
+double AimdController::ResponseTime(double round_trip) const {
+  return kResponseSeconds + kResponseTrips * round_trip + kResponseRequests / pace_;
+}
 
 void AimdController::OnReply(TimePoint now, const Feedback& feedback) {
-  const bool refused = feedback.throttled > 0 || feedback.failed;
-  // A request that is refused again and again while others are served says nothing of the limit.
-  if (feedback.stubborn && others_served_ && feedback.served == 0) return;
-  if (!feedback.stubborn && (refused || feedback.served > 0)) others_served_ = !refused;
+  if (!Counts(feedback)) return;
+  const double delay = ToSeconds(now - feedback.sent);
+  const auto served = static_cast<double>(feedback.served);
+  const auto refused = static_cast<double>(feedback.failed && served == 0 ? 1 : feedback.throttled);
+  if (served > 0) round_trip_ += (delay - round_trip_) / (round_trip_ == 0 ? 1 : 8);
+  if (!paced_since_) return SlowStart(now, feedback, refused);
+  // The slow start's last flight says nothing of the rate.
+  if (feedback.sent <= *paced_since_ || FollowRun(feedback.sent, served)) return;
 
-  if (feedback.served > 0) OnServed(now, feedback);
-  // One request that keeps failing is no outage, so its retries are not counted.
+  served_ += served;
+  seconds_ += (served + refused) / pace_;
+  // A client that its user keeps from going quiet would take its own loss for background.
+  const bool kept_loud = min_rate_ > kLowestRate && loss_.QuietShare() * pace_ < min_rate_;
+  if (!kept_loud || !feedback.schedule.IsQuiet(feedback.sent)) {
+    loss_.Add(feedback, served, refused, pace_);
+  }
+  if (served > 0) Grow(feedback, served);
+  if (refused > 0) Cut(refused, delay);
+  const double floor = kContestRate * loss_.background() * loss_.background();
+  rate_ = pace_ = std::clamp(std::max(pace_, floor), min_rate_, max_rate_);
+  const double weight = (served + refused) / (kAverageSeconds * pace_ + kResponseRequests);
+  average_pace_ += (pace_ - average_pace_) * std::min(1.0, weight);
+}
+
+bool AimdController::Counts(const Feedback& feedback) {
+  const bool served = feedback.served > 0;
+  if (!served && feedback.throttled == 0 && !feedback.failed) return false;
+  // A request that is refused again and again while others are served has a cause of its own,
+  // unless much is refused anyway.
+  if (!feedback.repeatedly_refused) {
+    others_served_ = feedback.throttled == 0 && !feedback.failed;
+  } else if (others_served_ && !served && !loss_.is_contested()) {
+    return false;
+  }
+  // Other temporary errors count as throttles only while most first attempts meet one.
+  if (served) failing_share_ *= 0.9;
   if (feedback.failed && !feedback.retry) failing_share_ += (1 - failing_share_) / 10;
-  if (feedback.throttled > 0 || (feedback.failed && failing_share_ > 0.5)) {
-    OnThrottled(now, feedback);
+  return served || !feedback.failed || failing_share_ > 0.5;
+}
+
+void AimdController::SlowStart(TimePoint now, const Feedback& feedback, double refused) {
+  const auto in_flight = static_cast<double>(feedback.in_flight);
+  const auto served = static_cast<double>(feedback.served);
+  served_ += served;
+  if (served > 0) seconds_ += round_trip_ / in_flight;
+  if (served > 0) {
+    credit_ =
+        std::min(kFirstCredit + in_flight * kFirstTolerance, credit_ + served * kFirstTolerance);
   }
-  rate_ = std::clamp(rate_, min_rate_, max_rate_);
-}
-
-void AimdController::Acquit(double rate) {
-  if (rate <= rate_) return;
-  rate_ = steady_rate_ = rate;
-  blackout_cuts_ = 0;
-  if (rate < max_rate_) return;
-  paced_ = false;
-  eagerness_ = kFirstEagerness;
-  born_ = TimePoint::max();
-  paced_served_ = 0;
-}
-
-double AimdController::DeliveredRate(TimePoint now) const {
-  return delivered_ * std::exp(-ToSeconds(now - delivered_at_) / kDeliveredMemorySeconds);
-}
-
-double AimdController::Youth(TimePoint now) const {
-  if (now <= born_) return 1;
-  const double age = ToSeconds(now - born_) / kYouthSeconds + paced_served_ / kYouthRequests;
-  return 1 / (1 + age * age * age * age);
-}
-
-void AimdController::OnServed(TimePoint now, const Feedback& feedback) {
-  const auto count = static_cast<double>(feedback.served);
-  delivered_ = DeliveredRate(now) + count / kDeliveredMemorySeconds;
-  delivered_at_ = now;
-  SmoothDelay(served_delay_, now - feedback.sent);
-  failing_share_ *= 0.9;
-  clump_ *= std::max(0.0, 1 - count / kClumpRequests);
-  // A slow client cannot tell a stray throttle from a real one, and loses little by heeding both.
-  stray_credit_ = std::min(kStrayCredit + delivered_ * kStrayShare * kStrayCreditSeconds,
-                           stray_credit_ + count * std::max(0.0, kStrayShare - 1 / delivered_));
-  if (feedback.sent <= cut_at_) return;
-
-  cycle_served_ += count;
-  paced_served_ += paced_ ? count : 0;
-  if (blackout_cuts_ >= kLongBlackout) failing_share_ = 0;
-  if (blackout_cuts_ > 0) {
-    rate_ = steady_rate_ = std::min(resume_rate_, rate_ * 3);
-    if (rate_ < resume_rate_) return;
-    blackout_cuts_ = 0;
-  } else if (paced_ && feedback.held_back) {
-    Grow(now, count);
+  // A batch that is refused whole is one event, which may be chance.
+  credit_ -= served > 0 ? refused : 1;
+  // Until the store has served something, even a forgiven throttle is a reason for care.
+  if (served_ == 0) rate_ = std::clamp(kGuessedRate, min_rate_, max_rate_);
+  if (served > 0 && !feedback.retry) rate_ = max_rate_;
+  if (refused == 0) {
+    if (2 * in_flight >= window_) window_ += std::min(kMostWidening, round_trip_ / kRampSeconds);
+  } else if (credit_ < 0 || feedback.failed) {
+    const double first =
+        (served_ + kGuessedRequests) / (seconds_ + kGuessedRequests / kGuessedRate);
+    rate_ = pace_ = average_pace_ = std::clamp(first, min_rate_, max_rate_);
+    paced_since_ = now;
+    credit_ = 0;
+    overdue_ = kFirstOverdue;
   }
 }
 
-void AimdController::Grow(TimePoint now, double successes) {
-  const double youth = Youth(now);
-  const double delay = std::max(std::min(feedback_delay_, kSlowestThrottle * served_delay_), 1e-6);
-  const Sawtooth sawtooth = SawtoothAt(rate_, youth);
-  const double growth = std::min(sawtooth.growth, kMostBlindGrowth / delay);
-  clean_cycles_ += successes / rate_ * std::min(growth / sawtooth.cut, 1 / kShortestCycleSeconds);
-  const double overdue = clean_cycles_ - Blend(kPatience, kYouthPatience, youth);
-  const double probing =
-      overdue <= 0 ? 1 : std::exp(std::min(10.0, overdue * Blend(kProbing, kYouthProbing, youth)));
-  const double step =
-      std::min({growth * eagerness_ * probing, kLargestStep, kMostBlindProbing / delay});
-  rate_ += std::min(successes * step, rate_ / 2);
-  steady_rate_ += successes * growth * eagerness_;
+bool AimdController::FollowRun(TimePoint sent, double served) {
+  if (served == 0 && !run_) run_ = Run{sent, pace_, overdue_};
+  if (!run_) return false;
+  const double lasted = std::max(0.0, ToSeconds(sent - run_->began));
+  if (served > 0) {
+    if (run_->is_blackout) EndBlackout(*run_, lasted);
+    run_.reset();
+    return false;
+  }
+  const double by_chance = (round_trip_ + kBlackoutRequests / run_->pace) * (1 + loss_.odds());
+  if (++run_->length > 2 && lasted > by_chance) run_->is_blackout = true;
+  if (!run_->is_blackout) return false;
+  rate_ = std::max(min_rate_, std::min(pace_, 1 / (kBlackoutGapShare * lasted)));
+  return true;
 }
 
-void AimdController::OnThrottled(TimePoint now, const Feedback& feedback) {
-  if (feedback.throttled > 0) SmoothDelay(feedback_delay_, now - feedback.sent);
-  clump_ += static_cast<double>(feedback.throttled);
-  if (clump_ >= kClump) heed_all_until_ = now + FromSeconds(kClumpMemorySeconds);
-  if (now < heed_all_until_) stray_credit_ = 0;
-  if (stray_credit_ >= static_cast<double>(feedback.throttled) && !feedback.failed) {
-    stray_credit_ -= static_cast<double>(feedback.throttled);
-    return;
-  }
-  if (feedback.sent <= cut_at_) return;
-
-  born_ = std::min(born_, now);
-  if (!paced_) {
-    paced_ = true;
-    rate_ = resume_rate_ = std::min(rate_, std::max(kLowestFirstRate, DeliveredRate(now)));
-  } else if (cycle_served_ == 0) {
-    CutInBlackout();
+// A blackout on its own may be an outage, which says nothing of the limit.
+void AimdController::EndBlackout(const Run& run, double lasted) {
+  if (std::exchange(had_blackout_, true) && seconds_ <= kLongestWindowSeconds) {
+    seconds_ += lasted;
+    pace_ = std::clamp((1 + loss_.odds()) * served_ / seconds_, run.pace / 2, run.pace);
+    blackout_period_ = std::min(seconds_, kLongestPeriod * lasted);
   } else {
-    Cut(now);
+    pace_ = run.pace;
+    overdue_ = run.overdue;
   }
-  steady_rate_ = rate_;
-  cut_at_ = now;
-  cycle_served_ = 0;
-  clean_cycles_ = 0;
+  served_ = seconds_ = 0;
 }
 
-void AimdController::Cut(TimePoint now) {
-  if (blackout_cuts_ > 0) {
-    // The limit is lower than it was before the blackout.
-    blackout_cuts_ = 0;
-    rate_ /= std::sqrt(3.0);
-  }
-  // Neither a fast probe's overshoot nor an allowance that went unused says where the limit is.
-  const double delivered = DeliveredRate(now);
-  rate_ = std::min({rate_, std::max(steady_rate_, kProbeKept * delivered),
-                    std::max(kLowestFirstRate, 1.5 * delivered)});
-  // A limit that is counted in fixed windows refuses everything once a window is spent. What got
-  // through on average over the cycle is then the rate to come back to.
-  const double average =
-      cut_at_ == TimePoint::min() ? rate_ : cycle_served_ / ToSeconds(now - cut_at_);
-  const double before = rate_ * std::exp(-0.2);
-  rate_ *= std::exp(-SawtoothAt(rate_, Youth(now)).cut);
-  resume_rate_ = std::clamp(kResumeShare * average, before / 2, before);
-  eagerness_ = std::max(1.0, eagerness_ * kEagernessKept);
+void AimdController::Grow(const Feedback& feedback, double served) {
+  const double target = TargetLoss();
+  // Growth outside the quiet phases makes up for some loss already.
+  const double tolerated = std::max(0.0, kTolerance * loss_.odds() - kBusyShare * target);
+  credit_ = std::min(credit_ + served * tolerated,
+                     std::sqrt(kCreditReplies * tolerated * (1 + tolerated)));
+  // A rate that is not used proves nothing. Nor does the calm of a quiet phase, unless the store
+  // was calm before it too.
+  if (!feedback.held_back || (!IsCalm() && feedback.schedule.IsQuiet(feedback.sent))) return;
+  // The time that these successes stand for, with the background loss between them.
+  const double seconds = served * (1 + loss_.odds()) / pace_;
+  const double patience =
+      std::max(blackout_period_,
+               kPatienceSeconds + kPatienceTrips * round_trip_ + kPatienceGaps / (target * pace_));
+  overdue_ = std::min(kMostOverdue, overdue_ + seconds / patience);
+  const double probing = std::min(kProbeGain * overdue_ * overdue_ / patience,
+                                  kMostGainInATrip / (round_trip_ + 2 / pace_));
+  pace_ *= 1 + std::min(0.5, seconds * (target / ResponseTime(round_trip_) + probing));
 }
 
-void AimdController::CutInBlackout() {
-  rate_ /= 2;
-  // Large steps are costly under such a limit, so youth ends sooner.
-  if (++blackout_cuts_ == kLongBlackout) born_ -= FromSeconds(kBlackoutAging);
+void AimdController::Cut(double refused, double delay) {
+  const double excess = std::max(0.0, refused - credit_);
+  credit_ -= refused - excess;
+  pace_ = std::max(pace_ / 2, pace_ - excess / ResponseTime(std::max(round_trip_, delay)));
+  overdue_ = std::max(0.0, overdue_ - excess * kOverdueForAThrottle);
+  if (excess > 0.5) blackout_period_ = 0;
+}
+
+void AimdController::UndoCutsSince(double rate) {
+  rate_ = pace_ = average_pace_ = std::max(pace_, rate);
+  run_.reset();
+  loss_ = {};
+  overdue_ = kFirstOverdue;
+  if (rate < max_rate_ || window_ == kUnpaced) return;
+  paced_since_.reset();
+  credit_ = kFirstCredit;
 }
 
 }  // namespace tidegate::internal

@@ -1,63 +1,91 @@
 #pragma once
 
+#include <optional>
+
 #include "pace/controller.h"
+#include "pace/loss_meter.h"
 
 namespace tidegate::internal {
 
 // Finds a store's limit and stays at it, with no word from the other clients that share it.
 //
-// Nothing is paced before the first throttle; the rate then starts from what was really delivered.
-// Each success adds a little, and a throttle takes a share away, once for each flight of requests.
-// Slow clients move in larger steps than fast ones, and young ones than old ones: large steps find
-// a fair share quickly, and small ones waste little. docs/pacing.md has the whole rule.
+// 1. Slow start. There is no rate, only a window of requests in flight, which each success widens.
+//    It ends at the first throttle that is not put down to background loss.
+// 2. Congestion avoidance. Each throttle lowers the rate and each success raises it, by steps that
+//    balance at a target loss. The target falls with the rate, so fast clients yield to slow ones.
+//    This is Kelly's primal algorithm.
+// 3. Probing. When a throttle is overdue, growth speeds up with the square of the time, as in
+//    TCP's CUBIC.
+// 4. Background loss. In the quiet phases that all clients share, each sends less than it is
+//    served. What is refused even then is due to stray errors or to a client that does not pace.
+//    Slowing down would not help, so a multiple of that loss is tolerated.
+// 5. Blackout. While nothing is served, as in an outage or a spent counting window, the gaps grow
+//    with the time that it has lasted. If blackouts recur, the rate falls to the average served.
+//
+// docs/pacing.md explains them with figures.
 class AimdController : public Controller {
  public:
   explicit AimdController(const RateSettings& settings);
 
   double rate() const override { return rate_; }
   double burst() const override { return SmoothBurst(rate_); }
-  bool slow_start() const override { return !paced_; }
+  double quiet_share() const override;
+  double window() const override;
+  ThrottleCause cause() const override {
+    return paced_since_ ? loss_.cause() : ThrottleCause::kStrayErrors;
+  }
+
   void OnReply(TimePoint now, const Feedback& feedback) override;
-  void Acquit(double rate) override;
+  void OnSilence() override { window_ *= 2; }
+  void UndoCutsSince(double rate) override;
 
  private:
-  void OnServed(TimePoint now, const Feedback& feedback);
-  void Grow(TimePoint now, double successes);
-  void OnThrottled(TimePoint now, const Feedback& feedback);
-  void Cut(TimePoint now);
-  void CutInBlackout();
+  // Replies that were all refused.
+  struct Run {
+    TimePoint began;
+    // As they were when it began.
+    double pace = 0;
+    double overdue = 0;
+    int length = 0;
+    bool is_blackout = false;
+  };
 
-  double DeliveredRate(TimePoint now) const;
-  // Falls from 1 to 0 in the first minute of pacing, and sooner for a fast client.
-  double Youth(TimePoint now) const;
+  // Whether the reply says anything about the load on the store.
+  bool Counts(const Feedback& feedback);
+  void SlowStart(TimePoint now, const Feedback& feedback, double refused);
+  // Says whether a blackout goes on.
+  bool FollowRun(TimePoint sent, double served);
+  void EndBlackout(const Run& run, double lasted);
+  void Grow(const Feedback& feedback, double served);
+  void Cut(double refused, double delay);
+
+  // Whether the store seems to have room.
+  bool IsCalm() const;
+  double TargetLoss() const;
+  double ResponseTime(double round_trip) const;
 
   double min_rate_;
   double max_rate_;
-  double rate_;
-  bool paced_;
-  double steady_rate_;  // What the rate would be without the fast probing of a long clean run.
-  double eagerness_;    // Multiplies the growth, until the first few cuts have worn it off.
-  TimePoint born_ = TimePoint::max();
-  double paced_served_ = 0;
+  double rate_;  // `pace_`, or less in a blackout.
+  double pace_;
+  double average_pace_;
+  double window_;  // kUnpaced if the user has chosen a first rate, so that there is no slow start.
+  std::optional<TimePoint> paced_since_;  // Unset in the slow start.
+  double round_trip_ = 0;                 // Of successes, in seconds, smoothed.
 
-  double delivered_ = 0;  // Successes a second, as of `delivered_at_`.
-  TimePoint delivered_at_{};
-  double feedback_delay_ = 0;   // Seconds from a request to its throttle, smoothed.
-  double served_delay_ = 0;     // The same, to its success.
-  bool others_served_ = false;  // The latest request that was not stubborn got through.
+  LossMeter loss_;
+  double credit_ = 0;   // Throttles that may still be put down to background loss.
+  double overdue_ = 0;  // The time with no cut, in units of the usual time between two.
+
+  std::optional<Run> run_;
+  bool had_blackout_ = false;
+  // Since the last blackout, or in the slow start. Idle time does not count.
+  double served_ = 0;
+  double seconds_ = 0;
+  double blackout_period_ = 0;  // In seconds. Probably the store's counting window.
+
+  bool others_served_ = false;  // The latest request on one of its first attempts got through.
   double failing_share_ = 0;    // Of recent first attempts.
-  double stray_credit_ = 0;     // Throttles that may be put down to chance.
-  double clump_ = 0;            // Throttles among the latest requests.
-  TimePoint heed_all_until_ = TimePoint::min();
-
-  // A cycle runs from one cut to the next.
-  TimePoint cut_at_ = TimePoint::min();
-  double cycle_served_ = 1;
-  double clean_cycles_ = 0;  // Its length so far, in cycles of the usual length.
-
-  // A blackout is a run of cuts with no success between them.
-  int blackout_cuts_ = 0;
-  double resume_rate_ = 0;  // To return to when it ends.
 };
 
 }  // namespace tidegate::internal

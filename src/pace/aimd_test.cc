@@ -11,59 +11,109 @@ using std::chrono::milliseconds;
 
 class Aimd : public testing::Test {
  protected:
-  // Replies at the controller's own rate, or at `pace` if the caller is slower than that.
-  void Serve(double seconds, double pace = kUnpaced) {
+  // Sends at the controller's rate, or at `pace` if the caller is slower than that. Each request is
+  // refused with the chance `loss`, and its reply takes one gap.
+  void Serve(double seconds, double pace = kUnpaced, double loss = 0) {
     const TimePoint end = now + FromSeconds(seconds);
     while (now < end) {
+      const TimePoint sent = now + std::chrono::nanoseconds(1);
       now += FromSeconds(1 / std::min(pace, controller.rate()));
-      controller.OnReply(now, {.sent = now, .served = 1, .held_back = controller.rate() <= pace});
+      const bool refused = std::bernoulli_distribution(loss)(chance);
+      controller.OnReply(now, {.sent = sent,
+                               .served = refused ? 0U : 1U,
+                               .throttled = refused ? 1U : 0U,
+                               .held_back = controller.rate() <= pace});
     }
   }
-  void Throttle() {
-    const TimePoint sent = now + milliseconds(1);
-    now += milliseconds(20);
-    controller.OnReply(now, {.sent = sent, .throttled = 1});
+  void Throttle(int count = 1) {
+    now += milliseconds(2);
+    for (int i = 0; i < count; ++i) {
+      controller.OnReply(now, {.sent = now - milliseconds(1), .throttled = 1});
+    }
   }
 
   TimePoint now = TimePoint() + std::chrono::hours(1);
+  std::minstd_rand chance{1};
   AimdController controller{{}};
 };
 
-TEST_F(Aimd, IsUnpacedUntilAThrottleAndThenStartsFromWhatWasDelivered) {
+TEST_F(Aimd, IsUnpacedUntilThrottlesClumpAndThenStartsFromWhatWasServed) {
   Serve(2, 100);
-  EXPECT_EQ(controller.rate(), kUnpaced);
-  EXPECT_TRUE(controller.slow_start());
   Throttle();
-  EXPECT_NEAR(controller.rate(), 90, 15);
-  EXPECT_FALSE(controller.slow_start());
+  EXPECT_EQ(controller.rate(), kUnpaced);
+  EXPECT_EQ(controller.cause(), ThrottleCause::kStrayErrors);
+  Throttle(3);
+  EXPECT_NEAR(controller.rate(), 90, 10);
+  EXPECT_EQ(controller.window(), kUnpaced);
+  EXPECT_EQ(controller.cause(), ThrottleCause::kLimit);
 }
 
-TEST_F(Aimd, CutsOnceAFlight) {
-  controller = AimdController({.initial_rate = 100});
-  Serve(1);
-  const TimePoint sent = now;
-  const double before = controller.rate();
-  Throttle();
-  const double cut = controller.rate();
-  EXPECT_LT(cut, before);
-  for (int i = 0; i < 10; ++i) controller.OnReply(now, {.sent = sent, .throttled = 1});
-  EXPECT_EQ(controller.rate(), cut);
+TEST_F(Aimd, TheLastFlightOfTheSlowStartCutsNothing) {
+  Serve(2, 100);
+  Throttle(4);
+  const double first = controller.rate();
+  for (int i = 0; i < 200; ++i) controller.OnReply(now, {.sent = now, .throttled = 1});
+  EXPECT_EQ(controller.rate(), first);
+}
+
+TEST_F(Aimd, APauseAndAThrottleKeepTheRate) {
+  for (const RateSettings& settings : {RateSettings{}, RateSettings{.initial_rate = 2000}}) {
+    controller = AimdController(settings);
+    Serve(5, 2000);
+    now += std::chrono::seconds(10);
+    Throttle(5);
+    EXPECT_GT(controller.rate(), 1500);
+  }
+}
+
+TEST_F(Aimd, LossThatNoRateAvoidsIsTolerated) {
+  for (const double loss : {0.03, 0.2, 0.7}) {
+    controller = AimdController({.initial_rate = 100});
+    Serve(40, 1000, loss);
+    EXPECT_GT(controller.rate(), 500) << loss;
+    EXPECT_EQ(controller.cause(),
+              loss < 0.1 ? ThrottleCause::kStrayErrors : ThrottleCause::kNeighbour);
+    // Which is what lets other clients of Tidegate tell it from such loss.
+    EXPECT_LT(controller.quiet_share(), 1 - loss / 2) << loss;
+  }
+}
+
+TEST_F(Aimd, AnOutageIsWaitedOutAndLeavesTheRate) {
+  controller = AimdController({.initial_rate = 1000});
+  Serve(2, 500);
+  Serve(60, kUnpaced, 1);
+  EXPECT_LT(controller.rate(), 1);
+  Serve(0.1);
+  EXPECT_GE(controller.rate(), 1000);
 }
 
 TEST_F(Aimd, GrowsOnlyWhileTheRateHoldsTheCallerBack) {
   controller = AimdController({.initial_rate = 100});
   Serve(10, 50);
   EXPECT_EQ(controller.rate(), 100);
-  Serve(1);
+  Serve(2);
   EXPECT_GT(controller.rate(), 105);
 }
 
-TEST_F(Aimd, AFastClientIgnoresAStrayThrottleButNotARun) {
-  Serve(1, 5000);
-  Throttle();
+TEST_F(Aimd, ALongTimeAtTheHighestRateDoesNotOutweighThrottles) {
+  controller = AimdController({.initial_rate = 100, .max_rate = 100});
+  Serve(600);
+  Throttle(5);
+  const double cut = controller.rate();
+  Serve(0.3);
+  EXPECT_LT(controller.rate(), 1.2 * cut);
+}
+
+TEST_F(Aimd, LossAtTheUsersLeastRateIsNoBackground) {
+  controller = AimdController({.initial_rate = 10, .min_rate = 10});
+  Serve(60, kUnpaced, 0.5);
+  EXPECT_LT(controller.rate(), 12);
+}
+
+TEST_F(Aimd, OneRefusedBatchDoesNotEndTheSlowStart) {
+  Serve(1, 100);
+  controller.OnReply(now, {.sent = now, .throttled = 1000});
   EXPECT_EQ(controller.rate(), kUnpaced);
-  for (int i = 0; i < 8; ++i) Throttle();
-  EXPECT_LT(controller.rate(), 5000);
 }
 
 TEST_F(Aimd, OneFailingRequestIsNoOutage) {

@@ -6,6 +6,8 @@
 
 #include "base/settings.h"
 #include "base/time.h"
+#include "pace/quiet_schedule.h"
+#include "tidegate/metrics.h"
 
 namespace tidegate::internal {
 
@@ -17,12 +19,14 @@ struct Feedback {
   TimePoint sent{};
   std::size_t served = 0;
   std::size_t throttled = 0;
-  bool failed = false;         // A temporary error that is no throttle.
-  bool retry = false;          // Not the request's first attempt.
-  bool stubborn = false;       // The request had failed twice or more before.
-  bool held_back = false;      // The rate, not the caller, set the pace when it was sent.
-  bool key_throttled = false;  // The store says that the throttle concerns this key alone.
-  Duration pause{};            // The store will serve nothing of this class for so long.
+  bool failed = false;              // A temporary error that is no throttle.
+  bool retry = false;               // Not the request's first attempt.
+  bool repeatedly_refused = false;  // The request had failed twice or more before.
+  bool held_back = false;           // The rate, not the caller, set the pace when it was sent.
+  bool key_throttled = false;       // The store says that the throttle concerns this key alone.
+  Duration pause{};                 // The store will serve nothing of this class for so long.
+  std::size_t in_flight = 1;        // In its lane, itself included.
+  QuietSchedule schedule{};
 };
 
 // Chooses the rate of one limit. A pure state machine: time is an argument.
@@ -34,12 +38,18 @@ class Controller {
   virtual double rate() const = 0;
   // How many tokens may be saved up; at least one.
   virtual double burst() const = 0;
-  // Whether requests in flight should be let in gradually, as nothing is known of the limit yet.
-  virtual bool slow_start() const { return false; }
+  // The part of the rate that holds in a quiet phase.
+  virtual double quiet_share() const { return 1; }
+  // How many requests may be in flight, or kUnpaced. There is a window only in the slow start.
+  virtual double window() const { return kUnpaced; }
+  // Of the throttles, if there have been any.
+  virtual ThrottleCause cause() const { return ThrottleCause::kNone; }
 
   virtual void OnReply(TimePoint now, const Feedback& feedback) = 0;
+  // A full window has been in flight for longer than a throttle would take to come back.
+  virtual void OnSilence() {}
   // The throttles since the rate was `rate` have turned out to concern another limit.
-  virtual void Acquit(double /*rate*/) {}
+  virtual void UndoCutsSince(double /*rate*/) {}
 };
 
 // The burst of an even pace: enough to make up for a timer that fires late.

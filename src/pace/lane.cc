@@ -1,18 +1,14 @@
 #include "pace/lane.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 namespace tidegate::internal {
 namespace {
 
-// The slow start: the window grows by one with each success. When replies are slow (large bodies),
-// a throttle would have come sooner, so silence doubles it too. When they are very quick, a narrow
-// window already carries a high rate, and a wide one would only be refused whole.
-constexpr std::size_t kFirstWindow = 2;
-constexpr Duration kWindowPatience = std::chrono::milliseconds(200);
-constexpr double kQuickestDoublingSeconds = 0.01;
+// When replies are slow, as with large bodies, a throttle would have come sooner. So this much
+// silence widens the slow start's window too.
+constexpr Duration kSilence = std::chrono::milliseconds(200);
 
 // A batch takes the tokens of this long at most, so that it fits into a store's burst.
 constexpr double kBatchSeconds = 0.05;
@@ -20,7 +16,7 @@ constexpr double kBatchSeconds = 0.05;
 // After someone has had to wait for a token, the rate counts as the bottleneck for this long.
 constexpr Duration kHeldBackMemory = std::chrono::milliseconds(50);
 
-constexpr Duration kStuckAfter = std::chrono::seconds(5);
+constexpr int kRefusalsOfAStuckLane = 6;
 
 double LargestBatch(double rate) { return std::max(1.0, rate * kBatchSeconds); }
 
@@ -29,12 +25,12 @@ double LargestBatch(double rate) { return std::max(1.0, rate * kBatchSeconds); }
 Lane::Lane(TimePoint now, std::unique_ptr<Controller> controller)
     : controller_(std::move(controller)),
       tokens_(now, controller_->rate(), controller_->burst()),
-      window_(kFirstWindow),
-      window_grown_at_(now),
+      silent_since_(now),
       held_back_until_(now) {}
 
 bool Lane::NewestIsNext() const {
-  return stuck_ && !last_was_out_of_turn_ && queues_.front().empty() && !queues_.back().empty();
+  return refused_in_a_row_ == kRefusalsOfAStuckLane && !last_was_out_of_turn_ &&
+         queues_.front().empty() && !queues_.back().empty();
 }
 
 Ticket* Lane::Front() const {
@@ -68,17 +64,17 @@ void Lane::MoveTo(Lane& other, const std::function<bool(std::string_view)>& chos
 
 TimePoint Lane::ReadyAt() const {
   if (!WindowFull() || Front()->priority == Priority::kUrgent) return tokens_.ReadyAt();
-  return std::max(tokens_.ReadyAt(), window_grown_at_ + kWindowPatience);
+  return preparing_ > 0 ? kNever : std::max(tokens_.ReadyAt(), silent_since_ + kSilence);
 }
 
 Ticket& Lane::Grant(TimePoint now, double spread) {
   Ticket& ticket = *Front();
   ticket.out_of_turn = last_was_out_of_turn_ = NewestIsNext();
   Remove(ticket);
-  if (in_flight_ == 0) window_grown_at_ = now;
+  if (in_flight_ == 0) silent_since_ = now;
   if (WindowFull() && ticket.priority != Priority::kUrgent) {
-    window_ *= 2;
-    window_grown_at_ = now;
+    controller_->OnSilence();
+    silent_since_ = now;
   }
   ++in_flight_;
 
@@ -95,37 +91,39 @@ Ticket& Lane::Grant(TimePoint now, double spread) {
   return ticket;
 }
 
+void Lane::SetPreparing(TimePoint now, Ticket& ticket, bool preparing) {
+  if (preparing) {
+    ++preparing_;
+    return;
+  }
+  --preparing_;
+  ticket.sent = silent_since_ = now;
+}
+
 void Lane::Land(TimePoint now, const Ticket& ticket, const Feedback& feedback) {
   const bool served = feedback.served > 0;
   if (served && !ticket.out_of_turn) {
-    refused_since_ = TimePoint::max();
-    stuck_ = false;
+    refused_in_a_row_ = 0;
   } else if (!served && (feedback.throttled > 0 || feedback.failed)) {
-    refused_since_ = std::min(refused_since_, now);
-    stuck_ = now - refused_since_ >= kStuckAfter;
+    refused_in_a_row_ = std::min(refused_in_a_row_ + 1, kRefusalsOfAStuckLane);
   }
-  if (served && in_flight_ * 2 >= window_) {
-    first_served_at_ = std::min(first_served_at_, now);
-    const double doublings = ToSeconds(now - first_served_at_) / kQuickestDoublingSeconds;
-    if (std::log2(static_cast<double>(window_) / kFirstWindow) <= doublings + 0.6) ++window_;
-    window_grown_at_ = now;
-  }
+  if (served) silent_since_ = now;
   --in_flight_;
 }
 
-void Lane::Acquit(TimePoint now, double rate) {
-  controller_->Acquit(rate);
-  tokens_.SetRate(now, controller_->rate(), controller_->burst());
+void Lane::UndoCutsSince(TimePoint now, double rate, QuietSchedule schedule) {
+  controller_->UndoCutsSince(rate);
+  tokens_.Follow(now, *controller_, schedule);
 }
 
 void Lane::OnReply(TimePoint now, const Feedback& feedback) {
-  const bool was_starting = controller_->slow_start();
+  const bool was_starting = controller_->window() != kUnpaced;
   const double before = rate();
   controller_->OnReply(now, feedback);
-  tokens_.SetRate(now, controller_->rate(), controller_->burst());
+  tokens_.Follow(now, *controller_, feedback.schedule);
   // A batch that was sized for the old rate could take minutes to pay off at the new one.
   if (rate() < before) tokens_.ForgiveDebtAbove(LargestBatch(rate()));
-  if (was_starting && !controller_->slow_start()) tokens_.Drain(now);
+  if (was_starting && controller_->window() == kUnpaced) tokens_.Drain(now);
 }
 
 }  // namespace tidegate::internal

@@ -27,7 +27,7 @@ struct Ticket {
   std::string_view key{};
   Priority priority = Priority::kFirstAttempt;
   bool retry = false;
-  bool stubborn = false;  // As in Feedback.
+  bool repeatedly_refused = false;  // As in Feedback.
   std::size_t max_cost = 1;
   std::uint64_t bytes = 0;
 
@@ -45,7 +45,7 @@ struct Ticket {
 
 // The requests that share one rate: its controller, its tokens and its queue.
 //
-// A lane is stuck when all that it sent in turn has been refused for some seconds. The cause may
+// A lane is stuck when the last few requests that it sent in turn were all refused. The cause may
 // lie in those keys alone, and their retries would take every token. So every other grant then goes
 // to the newest arrival, which is the least likely to be of their kind.
 class Lane {
@@ -53,6 +53,8 @@ class Lane {
   Lane(TimePoint now, std::unique_ptr<Controller> controller);
 
   double rate() const { return controller_->rate(); }
+  ThrottleCause cause() const { return controller_->cause(); }
+  std::size_t in_flight() const { return in_flight_; }
   std::size_t queued() const { return queues_[0].size() + queues_[1].size() + queues_[2].size(); }
   bool waiting() const { return queued() > 0; }
   bool idle() const { return !waiting() && in_flight_ == 0; }
@@ -70,27 +72,28 @@ class Lane {
   Ticket& Grant(TimePoint now, double spread);
   // Gives up the tokens saved so far.
   void Drain(TimePoint now) { tokens_.Drain(now); }
+  // Says that a granted ticket waits for something else, such as credentials, or no longer does.
+  // Meanwhile the store's silence means nothing.
+  void SetPreparing(TimePoint now, Ticket& ticket, bool preparing);
   // Ends the flight of a ticket that this lane let go.
   void Land(TimePoint now, const Ticket& ticket, const Feedback& feedback);
 
   // As for Controller.
   void OnReply(TimePoint now, const Feedback& feedback);
-  void Acquit(TimePoint now, double rate);
+  void UndoCutsSince(TimePoint now, double rate, QuietSchedule schedule);
 
  private:
-  bool WindowFull() const { return controller_->slow_start() && in_flight_ >= window_; }
+  bool WindowFull() const { return static_cast<double>(in_flight_ + 1) > controller_->window(); }
   bool NewestIsNext() const;
 
   std::unique_ptr<Controller> controller_;
   TokenBucket tokens_;
   std::array<std::list<Ticket*>, 3> queues_;  // By Priority.
   std::size_t in_flight_ = 0;
-  std::size_t window_;
-  TimePoint window_grown_at_;
-  TimePoint first_served_at_ = TimePoint::max();
+  std::size_t preparing_ = 0;  // Of those in flight.
+  TimePoint silent_since_;
   TimePoint held_back_until_;
-  TimePoint refused_since_ = TimePoint::max();
-  bool stuck_ = false;
+  int refused_in_a_row_ = 0;
   bool last_was_out_of_turn_ = false;
 };
 

@@ -104,6 +104,11 @@ Ticket* Limit::Grant(TimePoint now, TimePoint caps_allow, double spread) {
   return &ticket;
 }
 
+void Limit::SetPreparing(TimePoint now, Ticket& ticket, bool preparing) {
+  ticket.lane->SetPreparing(now, ticket, preparing);
+  NoteChange(*ticket.lane);
+}
+
 std::optional<RateCut> Limit::Release(TimePoint now, Ticket& ticket, const Feedback& feedback) {
   --metrics_.in_flight;
   metrics_.throttles += feedback.throttled > 0 ? 1 : 0;
@@ -113,7 +118,7 @@ std::optional<RateCut> Limit::Release(TimePoint now, Ticket& ticket, const Feedb
   ticket.lane->Land(now, ticket, feedback);
   NoteChange(*ticket.lane);
 
-  Branch& branch = Blame(now, ticket.key, feedback);
+  Branch& branch = AttributeReply(now, ticket.key, feedback);
   if (feedback.throttled > 0) branch.throttled_at = now;
   // A new lane starts afresh: what was sent at its parent's rate says nothing of its own.
   if (ticket.lane != &branch.lane) return std::nullopt;
@@ -137,7 +142,8 @@ Limit::Branch& Limit::BranchOf(std::string_view key) {
   return *branches_.front();
 }
 
-Limit::Branch& Limit::Blame(TimePoint now, std::string_view key, const Feedback& feedback) {
+Limit::Branch& Limit::AttributeReply(TimePoint now, std::string_view key,
+                                     const Feedback& feedback) {
   Branch& branch = BranchOf(key);
   if (feedback.throttled == 0) {
     if (branch.finder && feedback.served > 0) branch.finder->OnServed(key);
@@ -155,7 +161,7 @@ Limit::Branch& Limit::Blame(TimePoint now, std::string_view key, const Feedback&
     if (!finding) return branch;
     hot = Split(now, branch, std::move(finding->scope),
                 {.min_rate = settings_.min_rate, .max_rate = settings_.max_rate});
-    if (hot != nullptr) branch.lane.Acquit(now, finding->rate_before);
+    if (hot != nullptr) branch.lane.UndoCutsSince(now, finding->rate_before, feedback.schedule);
   }
   if (hot == nullptr) return branch;
   NoteChange(hot->lane);
@@ -195,6 +201,12 @@ void Limit::ForgetCooled(TimePoint now) {
 LimitMetrics Limit::metrics() const {
   LimitMetrics metrics = metrics_;
   metrics.rate = ShownRate(branches_.front()->lane);
+  // A hot spot has a limit of its own, which was the cause before it was split off too.
+  const ThrottleCause cause = branches_.front()->lane.cause();
+  const bool hot = branches_.size() > 1 && cause != ThrottleCause::kNeighbour;
+  if (metrics.throttles > 0 && pacing_ == Pacing::kAimd) {
+    metrics.cause = hot ? ThrottleCause::kLimit : cause;
+  }
   for (std::size_t i = 1; i < branches_.size(); ++i) {
     const Branch& branch = *branches_[i];
     metrics.hot.push_back({.name = branch.scope.name,

@@ -33,6 +33,8 @@ class Limit {
   TimePoint ReadyAt(TimePoint caps_allow) const;
   // A ticket that may go now, or null. Lanes take turns. `spread` is as for Lane::Grant.
   Ticket* Grant(TimePoint now, TimePoint caps_allow, double spread);
+  // As for Lane.
+  void SetPreparing(TimePoint now, Ticket& ticket, bool preparing);
   std::optional<RateCut> Release(TimePoint now, Ticket& ticket, const Feedback& feedback);
 
   // Of the shared lane.
@@ -67,7 +69,7 @@ class Limit {
   // The narrowest that holds `key`.
   Branch& BranchOf(std::string_view key);
   // The branch that a reply concerns, which the reply may just have shown to be needed.
-  Branch& Blame(TimePoint now, std::string_view key, const Feedback& feedback);
+  Branch& AttributeReply(TimePoint now, std::string_view key, const Feedback& feedback);
   // Null if there is no room.
   Branch* Split(TimePoint now, Branch& parent, KeyScope scope, const RateSettings& settings);
   void ForgetCooled(TimePoint now);

@@ -34,29 +34,34 @@ class TokenBucket {
 
   void ForgiveDebtAbove(double most) { Hold(std::max(tokens_, -most)); }
 
-  // A debt is paid off at the new rate from now on.
-  void SetRate(TimePoint now, double rate, double burst) {
+  // Takes the controller's rates. A debt is paid off at those from now on.
+  void Follow(TimePoint now, const Controller& controller, QuietSchedule schedule) {
     Refill(now);
-    rate_ = rate;
-    burst_ = burst;
-    Hold(std::min(tokens_, burst));
+    rate_ = controller.rate();
+    burst_ = controller.burst();
+    quiet_share_ = controller.quiet_share();
+    schedule_ = schedule;
+    Hold(std::min(tokens_, burst_));
   }
 
  private:
   void Refill(TimePoint now) {
-    tokens_ =
-        rate_ == kUnpaced ? 1 : std::min(burst_, tokens_ + rate_ * ToSeconds(now - counted_at_));
+    const double seconds = schedule_.Weigh(counted_at_, now, quiet_share_);
+    tokens_ = rate_ == kUnpaced ? 1 : std::min(burst_, tokens_ + rate_ * seconds);
     counted_at_ = now;
   }
 
   void Hold(double tokens) {
     tokens_ = tokens;
     const bool ready = rate_ == kUnpaced || tokens >= 1;
-    ready_at_ = ready ? counted_at_ : counted_at_ + FromSeconds((1 - tokens) / rate_);
+    ready_at_ =
+        ready ? counted_at_ : schedule_.After(counted_at_, (1 - tokens) / rate_, quiet_share_);
   }
 
   double rate_;
   double burst_;
+  double quiet_share_ = 1;
+  QuietSchedule schedule_;
   double tokens_;
   TimePoint counted_at_;
   TimePoint ready_at_;

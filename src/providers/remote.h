@@ -39,6 +39,8 @@ struct RemotePlan {
   std::string bucket;
   std::function<std::shared_ptr<Provider>(const RemoteParts&)> make;
   std::string bucket_identity{};  // For StoreIdentity::bucket, if that is not `bucket`.
+  // The service promises a thousand requests a second or more, so the start can be bold.
+  bool has_published_limits = false;
 };
 
 Result<RemotePlan> PlanRemote(const RemoteRequest& request);

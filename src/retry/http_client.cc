@@ -120,7 +120,9 @@ Task<Result<Response>> HttpClient::Send(HttpCall call, Cancellation cancel) cons
 
 Task<Outcome> HttpClient::SendOnce(const HttpCall& call, Attempt attempt,
                                    Response& response) const {
+  if (attempt.set_preparing) attempt.set_preparing(true);
   TG_AWAIT(Result<Request> request, call.prepare(attempt));
+  if (attempt.set_preparing) attempt.set_preparing(false);
   if (request && attempt.cancel.cancelled()) request = attempt.cancel.reason();
   if (!request) co_return Outcome{.verdict = Verdict::kPermanent, .error = request.error()};
 
@@ -142,6 +144,10 @@ Task<Outcome> HttpClient::SendOnce(const HttpCall& call, Attempt attempt,
     outcome = call.judge ? call.judge(reply.response) : JudgeStatus(reply.response);
   } else {
     outcome = JudgeFailure(reply, origin, network_.answered.contains(origin));
+  }
+  // Any other reply may come from a cache.
+  if (outcome.verdict == Verdict::kThrottled) {
+    outcome.store_time = ParseHttpDate(reply.response.headers.Get("date"));
   }
   if (outcome.verdict == Verdict::kOk) {
     response = std::move(reply.response);

@@ -34,6 +34,7 @@ struct Outcome {
   bool advanced = false;         // It got further than any before, so retries count afresh.
   std::size_t served = 0;        // Of a batch that failed in part: the keys that went through.
   bool pauses_limit = false;     // The hint holds for all requests of the class: a spent window.
+  std::optional<WallTime> store_time{};  // The Date of a throttle.
 };
 
 }  // namespace tidegate::internal

@@ -51,9 +51,20 @@ Task<Status> Pacer::Admit(Pass& pass, Cancellation cancel) {
   co_return co_await pass.granted_;
 }
 
+void Pacer::SetPreparing(Pass& pass, bool preparing) {
+  queue_.SetPreparing(runtime_.loop.Now(), pass, preparing);
+  if (!preparing) GrantDue();
+}
+
 void Pacer::Release(Pass& pass, const Outcome& outcome, std::uint64_t bytes_moved) {
   const TimePoint now = runtime_.loop.Now();
-  const Feedback feedback = ToFeedback(outcome, pass.cost);
+  const WallTime wall_now = runtime_.loop.WallNow();
+  if (outcome.store_time) {
+    store_clock_.Observe(*outcome.store_time, wall_now - (now - pass.sent), wall_now);
+  }
+  Feedback feedback = ToFeedback(outcome, pass.cost);
+  feedback.schedule = QuietSchedule(wall_now.time_since_epoch() - now.time_since_epoch() +
+                                    store_clock_.correction());
   if (feedback.served > 0) last_success_[static_cast<std::size_t>(pass.request_class)] = now;
   if (const auto cut = queue_.Release(now, pass, feedback, bytes_moved)) {
     ReportCut(pass.request_class, *cut);

@@ -31,6 +31,8 @@ class Pacer {
 
   // Waits for the pass's turn. After a success, Release must follow.
   Task<Status> Admit(Pass& pass, Cancellation cancel);
+  // Brackets what a granted attempt does before it sends, such as fetching credentials.
+  void SetPreparing(Pass& pass, bool preparing);
   void Release(Pass& pass, const Outcome& outcome, std::uint64_t bytes_moved);
 
   // When a request of this class last succeeded, or any body was seen to be moving. A success lasts
@@ -49,6 +51,7 @@ class Pacer {
   std::string endpoint_;
   std::string bucket_;
   AdmissionQueue queue_;
+  StoreClock store_clock_;
   Timer timer_;
   std::optional<TimePoint> timer_due_;
   std::array<TimePoint, kRequestClassNames.size()> last_success_{};

@@ -61,7 +61,7 @@ Ticket MakeTicket(const Admission& admission, bool goes_first, int failures) {
           .key = admission.key,
           .priority = admission.urgent ? Priority::kUrgent : usual,
           .retry = retry,
-          .stubborn = failures >= 2,
+          .repeatedly_refused = failures >= 2,
           .max_cost = admission.max_cost ? std::max<std::size_t>(1, admission.max_cost()) : 1,
           .bytes = admission.bytes};
 }
@@ -113,6 +113,7 @@ Task<Result<Tried>> AdmitAndAttempt(Loop& loop, Pacer* pacer, const RequestPlan&
   budget.StartAttempt();
   Tried tried;
   Attempt given{budget.token(), pass ? pass->cost : 1, &budget};
+  if (pass) given.set_preparing = [pacer, &pass](bool on) { pacer->SetPreparing(*pass, on); };
   TG_AWAIT(tried.outcome, plan.settle.looks_first
                               ? LookAndAttempt(plan.settle, attempt, std::move(given))
                               : attempt(std::move(given)));

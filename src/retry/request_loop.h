@@ -64,6 +64,8 @@ struct Attempt {
   Cancellation cancel;
   std::size_t cost = 1;  // The tokens granted: at least one, at most Admission::max_cost.
   TimeBudget* budget = nullptr;
+  // See Pacer::SetPreparing. Empty for a request outside all limits.
+  std::function<void(bool)> set_preparing{};
 
   // Says that `moved` more bytes of body have moved, which brings the request to `position`.
   void ReportProgress(std::uint64_t moved, std::uint64_t position) const;

@@ -40,7 +40,10 @@ TEST_F(Retries, AnyThrottleOnAnyRequestIsRetried) {
     for (const Op op : ops) EXPECT_EQ(model.counts(op).faulted, 1);
     const Metrics metrics = fresh.Metrics();
     ASSERT_EQ(metrics.limits.size(), 4U);
-    for (const LimitMetrics& limit : metrics.limits) EXPECT_TRUE(limit.rate) << limit.request_class;
+    for (const LimitMetrics& limit : metrics.limits) {
+      EXPECT_GT(limit.throttles, 0U) << limit.request_class;
+      EXPECT_EQ(limit.errors, 0U) << limit.request_class;
+    }
   }
 }
 

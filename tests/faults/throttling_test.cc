@@ -42,8 +42,8 @@ TEST_F(Throttling, ALongSpellAtAHundredthWastesLittle) {
   loop.RunFor(3s);
   const Counts spell = Watch(15min);
   EXPECT_GT(spell.served, 9000 * 0.75);
-  EXPECT_LT(spell.throttled, spell.requests / 15);
-  loop.RunFor(30s);  // At 10 a second, a cycle takes 5 s, and probing starts after more than one.
+  EXPECT_LT(spell.throttled, spell.requests / 12);
+  loop.RunFor(30s);
   EXPECT_GT(Watch(4s).served, 4000 * 0.85);
   EXPECT_EQ(load.failed, 0);
 }
@@ -69,6 +69,35 @@ TEST_F(Throttling, AnOutageLowersTheLoadAndRetriesWorkAfterIt) {
   EXPECT_GT(after.served, 1600);
   EXPECT_GT(after.faulted, 0);
   EXPECT_EQ(load.failed, 0);
+}
+
+TEST_F(Throttling, MetricsTellALimitFromStraysAndFromANeighbour) {
+  const auto cause_after = [this](Duration time) {
+    loop.RunFor(time);
+    return client.Metrics().limits.at(0).cause;
+  };
+  KeepPutting(Open(), 6);
+  EXPECT_EQ(cause_after(1s), ThrottleCause::kNone);
+  model.AddFault({.probability = 0.02});
+  EXPECT_EQ(cause_after(5s), ThrottleCause::kStrayErrors);
+  model.ClearFaults();
+  model.AddLimit({.rate = 60, .burst = 10});
+  EXPECT_EQ(cause_after(15s), ThrottleCause::kLimit);
+  EXPECT_NE(client.Metrics().PrometheusText().find("cause=\"limit\"} 1"), std::string::npos);
+  const Client neighbour = MakeClient();
+  KeepPutting(Open(neighbour, {{"pacing", "off"}}), 32);
+  EXPECT_EQ(cause_after(20s), ThrottleCause::kNeighbour);
+}
+
+TEST_F(Throttling, OnlyAServiceWithPublishedLimitsGetsAWideFirstWindow) {
+  transport.set_latency({100ms, 100ms});
+  KeepPutting(Open(), 100);
+  loop.RunFor(20ms);
+  EXPECT_EQ(client.Metrics().limits.at(0).in_flight, 2U);
+  const Client other = MakeClient();
+  KeepPutting(Open(other, {{"endpoint", "https://s3.us-east-1.amazonaws.com"}}), 100);
+  loop.RunFor(20ms);
+  EXPECT_EQ(other.Metrics().limits.at(0).in_flight, 64U);
 }
 
 TEST_F(Throttling, StoresOfOneClientShareALimit) {

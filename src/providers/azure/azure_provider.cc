@@ -282,7 +282,7 @@ class BlobProvider : public Provider {
       TG_AWAIT(copied, CompleteUpload(upload, {*part}, {}, cancel));
     }
     digests_.erase(upload.id);
-    TG_CO_CHECK(part);
+    if (!part) co_return part.error();
     co_return copied;
   }
 
@@ -403,7 +403,10 @@ Result<RemotePlan> PlanAzure(const RemoteRequest& request) {
         azure::Container(parts, plan.endpoint, plan.account, url.bucket, std::move(credentials)),
         /*keys_are_paths=*/!url.host.empty());
   };
-  return RemotePlan{plan.endpoint.ToString(), request.url.bucket, make};
+  return RemotePlan{.endpoint = plan.endpoint.ToString(),
+                    .bucket = request.url.bucket,
+                    .make = make,
+                    .has_published_limits = true};
 }
 
 }  // namespace tidegate::internal

@@ -292,7 +292,10 @@ Result<RemotePlan> PlanGcs(const RemoteRequest& request) {
     return std::make_shared<gcs::GcsProvider>(
         gcs::Session(parts.http, endpoint, bucket, std::move(credentials)));
   };
-  return RemotePlan{endpoint.ToString(), bucket, make};
+  return RemotePlan{.endpoint = endpoint.ToString(),
+                    .bucket = bucket,
+                    .make = make,
+                    .has_published_limits = true};
 }
 
 }  // namespace tidegate::internal

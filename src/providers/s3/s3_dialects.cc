@@ -8,6 +8,7 @@ namespace {
 constexpr S3Dialect kUnknownStore = {.may_copy_storage_class = true};
 
 constexpr S3Dialect kAmazon = {
+    .has_published_limits = true,
     .if_absent = {Enforced::kAlways},
     .if_unchanged = {Enforced::kAlways},
     .delete_if_unchanged = Enforced::kAlways,
@@ -146,6 +147,7 @@ constexpr S3Dialect kGoogle = {
     .name = "Google Cloud Storage",
     .hosts = kGoogleHosts,
     .fixed_region = "auto",
+    .has_published_limits = true,
     .if_absent = kIgnoredByGoogle,
     .if_unchanged = kIgnoredByGoogle,
     .computes_checksums = true,

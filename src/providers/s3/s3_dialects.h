@@ -30,6 +30,7 @@ struct S3Dialect {
   std::string_view fixed_region{};
   bool virtual_hosted = false;  // Whether it wants the bucket in the host name.
   std::span<const KeyVariables> key_variables{};
+  bool has_published_limits = false;  // As in RemotePlan.
 
   ConditionSupport if_absent{Enforced::kIfProbed};
   ConditionSupport if_unchanged{Enforced::kIfProbed};

@@ -409,7 +409,10 @@ Result<RemotePlan> PlanS3(const RemoteRequest& request) {
     return std::make_shared<S3Provider>(
         S3Session(parts.http, address, parts.settings.s3, std::move(credentials)));
   };
-  return RemotePlan{address.endpoint_name(), request.url.bucket, make};
+  return RemotePlan{.endpoint = address.endpoint_name(),
+                    .bucket = request.url.bucket,
+                    .make = make,
+                    .has_published_limits = address.dialect().has_published_limits};
 }
 
 }  // namespace tidegate::internal
