@@ -84,26 +84,23 @@ std::string StatsTable(const Metrics& metrics) {
   const bool one_endpoint = std::all_of(
       metrics.limits.begin(), metrics.limits.end(),
       [&metrics](const auto& limit) { return limit.endpoint == metrics.limits.front().endpoint; });
-  std::vector<std::vector<std::string>> rows = {
-      {"limit", "requests", "retries", "throttled", "errors", "pace", "queued", "latency"}};
-  std::string causes;
+  std::vector<std::vector<std::string>> rows = {{"limit", "requests", "retries", "throttled",
+                                                 "errors", "pace", "queued", "latency", "cause"}};
   for (const LimitMetrics& limit : metrics.limits) {
     if (limit.attempts == 0) continue;
     const std::string place = one_endpoint ? limit.bucket : limit.endpoint + "/" + limit.bucket;
-    rows.push_back({Printable(place + " " + limit.request_class), FormatCount(limit.attempts),
-                    FormatCount(limit.retries), FormatCount(limit.throttles),
-                    FormatCount(limit.errors), Pace(limit.rate), Mean(limit.wait, limit.attempts),
-                    Mean(limit.latency, limit.attempts)});
-    if (limit.cause != ThrottleCause::kNone) {
-      causes += fmt::format("\n{}: throttled by {}", rows.back().front(), FormatCause(limit.cause));
-    }
+    rows.push_back(
+        {Printable(place + " " + limit.request_class), FormatCount(limit.attempts),
+         FormatCount(limit.retries), FormatCount(limit.throttles), FormatCount(limit.errors),
+         Pace(limit.rate), Mean(limit.wait, limit.attempts), Mean(limit.latency, limit.attempts),
+         limit.cause == ThrottleCause::kNone ? "-" : std::string(FormatCause(limit.cause))});
     for (const HotSpot& spot : limit.hot) {
       rows.push_back({Printable((spot.is_prefix ? "  hot prefix " : "  hot key ") + spot.name),
                       FormatCount(spot.attempts), "-", FormatCount(spot.throttles), "-",
-                      Pace(spot.rate), "-", "-"});
+                      Pace(spot.rate), "-", "-", "-"});
     }
   }
-  return rows.size() > 1 ? FormatTable(rows) + causes : "no requests were sent";
+  return rows.size() > 1 ? FormatTable(rows) : "no requests were sent";
 }
 
 }  // namespace

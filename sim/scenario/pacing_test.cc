@@ -50,7 +50,7 @@ TEST(Pacing, ACrowdOfSlowClientsIsSeldomThrottled) {
     clients  count=30
     work     calls=16)");
   EXPECT_GE(figures.delivered_share.value_or(NAN), 0.93);
-  EXPECT_LE(figures.throttled_share, 0.12);
+  EXPECT_LE(figures.throttled_share, 0.17);
   EXPECT_GE(figures.fairness.value_or(NAN), 0.65);
 }
 

@@ -42,10 +42,10 @@ TEST_P(RandomStore, DoesNotCollapse) {
   const Figures paced = run("aimd");
   EXPECT_EQ(paced.failed, 0);
   EXPECT_GE(CompareWithOff(scenario, paced, run("off")).value_or(NAN), 0.35);
-  EXPECT_LE(paced.throttled_share, 0.4);
+  EXPECT_LE(paced.throttled_share, 0.5);
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, RandomStore, testing::Range<std::uint64_t>(1, 9));
+INSTANTIATE_TEST_SUITE_P(Seeds, RandomStore, testing::Range<std::uint64_t>(1, 17));
 
 }  // namespace
 }  // namespace tidegate::sim

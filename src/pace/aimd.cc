@@ -7,7 +7,8 @@
 namespace tidegate::internal {
 namespace {
 
-constexpr double kLowestRate = 0.5;
+// Its gap is well off the length of a round, or a starved client could miss every quiet phase.
+constexpr double kLowestRate = 0.7;
 
 // 1. Slow start. A success widens the window by the round trip over kRampSeconds, so a far store is
 // filled in few trips, and on a near one the first client does not take the whole burst.
@@ -16,6 +17,7 @@ constexpr double kMostWidening = 3;
 // Background loss cannot be measured yet, so a few throttles are forgiven, and then this share.
 constexpr double kFirstCredit = 3;
 constexpr double kFirstTolerance = 0.055;
+constexpr double kFirstCreditReplies = 200;  // That share is saved up for so many.
 // The first rate is what was served, blended with so many requests at a guessed rate. It errs on
 // the low side, so probing begins at once.
 constexpr double kGuessedRate = 16;
@@ -52,7 +54,7 @@ constexpr double kCreditReplies = 800;
 constexpr double kAverageSeconds = 1.5;
 // Under heavy background loss, a slow client would see too few successes to measure by. So the
 // rate is at least this times the square of that loss.
-constexpr double kContestRate = 70;
+constexpr double kContestRate = 40;
 
 // 5. Blackout. It is a run of refusals that outlasts a round trip and so many requests.
 constexpr double kBlackoutRequests = 6;
@@ -147,10 +149,9 @@ void AimdController::SlowStart(TimePoint now, const Feedback& feedback, double r
   const auto served = static_cast<double>(feedback.served);
   served_ += served;
   if (served > 0) seconds_ += round_trip_ / in_flight;
-  if (served > 0) {
-    credit_ =
-        std::min(kFirstCredit + in_flight * kFirstTolerance, credit_ + served * kFirstTolerance);
-  }
+  const double most_credit =
+      kFirstCredit + kFirstTolerance * (in_flight + std::min(served_, kFirstCreditReplies));
+  if (served > 0) credit_ = std::min(most_credit, credit_ + served * kFirstTolerance);
   // A batch that is refused whole is one event, which may be chance.
   credit_ -= served > 0 ? refused : 1;
   // Until the store has served something, even a forgiven throttle is a reason for care.

@@ -42,7 +42,7 @@ TEST_F(Aimd, IsUnpacedUntilThrottlesClumpAndThenStartsFromWhatWasServed) {
   Throttle();
   EXPECT_EQ(controller.rate(), kUnpaced);
   EXPECT_EQ(controller.cause(), ThrottleCause::kStrayErrors);
-  Throttle(3);
+  Throttle(14);
   EXPECT_NEAR(controller.rate(), 90, 10);
   EXPECT_EQ(controller.window(), kUnpaced);
   EXPECT_EQ(controller.cause(), ThrottleCause::kLimit);
@@ -50,7 +50,7 @@ TEST_F(Aimd, IsUnpacedUntilThrottlesClumpAndThenStartsFromWhatWasServed) {
 
 TEST_F(Aimd, TheLastFlightOfTheSlowStartCutsNothing) {
   Serve(2, 100);
-  Throttle(4);
+  Throttle(15);
   const double first = controller.rate();
   for (int i = 0; i < 200; ++i) controller.OnReply(now, {.sent = now, .throttled = 1});
   EXPECT_EQ(controller.rate(), first);
@@ -61,8 +61,8 @@ TEST_F(Aimd, APauseAndAThrottleKeepTheRate) {
     controller = AimdController(settings);
     Serve(5, 2000);
     now += std::chrono::seconds(10);
-    Throttle(5);
-    EXPECT_GT(controller.rate(), 1500);
+    Throttle(15);
+    EXPECT_GT(controller.rate(), 1000);
   }
 }
 

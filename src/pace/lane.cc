@@ -16,7 +16,8 @@ constexpr double kBatchSeconds = 0.05;
 // After someone has had to wait for a token, the rate counts as the bottleneck for this long.
 constexpr Duration kHeldBackMemory = std::chrono::milliseconds(50);
 
-constexpr int kRefusalsOfAStuckLane = 6;
+// A lane is stuck while its recent refusals outnumber its successes by this many.
+constexpr int kStuckExcess = 6;
 
 double LargestBatch(double rate) { return std::max(1.0, rate * kBatchSeconds); }
 
@@ -29,8 +30,8 @@ Lane::Lane(TimePoint now, std::unique_ptr<Controller> controller)
       held_back_until_(now) {}
 
 bool Lane::NewestIsNext() const {
-  return refused_in_a_row_ == kRefusalsOfAStuckLane && !last_was_out_of_turn_ &&
-         queues_.front().empty() && !queues_.back().empty();
+  return excess_refusals_ >= kStuckExcess && !last_was_out_of_turn_ && queues_.front().empty() &&
+         !queues_.back().empty();
 }
 
 Ticket* Lane::Front() const {
@@ -103,9 +104,9 @@ void Lane::SetPreparing(TimePoint now, Ticket& ticket, bool preparing) {
 void Lane::Land(TimePoint now, const Ticket& ticket, const Feedback& feedback) {
   const bool served = feedback.served > 0;
   if (served && !ticket.out_of_turn) {
-    refused_in_a_row_ = 0;
+    excess_refusals_ = std::max(excess_refusals_ - 1, 0);
   } else if (!served && (feedback.throttled > 0 || feedback.failed)) {
-    refused_in_a_row_ = std::min(refused_in_a_row_ + 1, kRefusalsOfAStuckLane);
+    excess_refusals_ = std::min(excess_refusals_ + 1, 2 * kStuckExcess);
   }
   if (served) silent_since_ = now;
   --in_flight_;

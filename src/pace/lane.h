@@ -45,7 +45,7 @@ struct Ticket {
 
 // The requests that share one rate: its controller, its tokens and its queue.
 //
-// A lane is stuck when the last few requests that it sent in turn were all refused. The cause may
+// A lane is stuck when most of what it has lately sent in turn was refused. The cause may
 // lie in those keys alone, and their retries would take every token. So every other grant then goes
 // to the newest arrival, which is the least likely to be of their kind.
 class Lane {
@@ -93,7 +93,7 @@ class Lane {
   std::size_t preparing_ = 0;  // Of those in flight.
   TimePoint silent_since_;
   TimePoint held_back_until_;
-  int refused_in_a_row_ = 0;
+  int excess_refusals_ = 0;
   bool last_was_out_of_turn_ = false;
 };
 

@@ -8,7 +8,7 @@ namespace {
 // Each loss is averaged over a second's replies, or these many if that is more. A starved client
 // has few in the quiet phases, and has to act on them.
 constexpr double kFewestBusyReplies = 14;
-constexpr double kFewestOtherReplies = 2;
+constexpr double kFewestOtherReplies = 3;
 
 // Background loss strikes at random, so also right after a success. A spent counting window refuses
 // in one run, which may well span a quiet phase. The factor allows for the error of the average.

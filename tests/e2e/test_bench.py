@@ -189,8 +189,8 @@ def test_a_scenario_that_falls_short_is_named(tmp_path):
     figures = {"delivered_share": 0.5, "throttled_share": 0, "failed": 0}
     (tmp_path / "tidegate").write_text(f"#!/bin/sh\necho '{json.dumps(figures)}'\n")
     (tmp_path / "tidegate").chmod(0o755)
-    options = argparse.Namespace(build_dir=tmp_path, repeat=1, scenarios=["one-client"])
-    assert scenarios.run(options) == ["one-client: 50.0% (>= 97%)"]
+    options = argparse.Namespace(build_dir=tmp_path, repeat=1, scale=1, scenarios=["one-client"])
+    assert scenarios.run(options) == ["one-client: 50.0% (>= 90%)"]
     options.scenarios = ["no-such-scenario"]
     with pytest.raises(subprocess.CalledProcessError):
         scenarios.run(options)

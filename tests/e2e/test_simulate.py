@@ -37,7 +37,7 @@ def test_a_mode_run_alone_has_the_same_trace(tidegate, small):
 
     [alone] = run("--seed", 7, "-o", "Pacing=OFF")
     assert alone == run("--seed", 7)[2]
-    assert alone["work"] != run("-o", "pacing=off", "-o", "max_concurrency=1")[0]["work"]
+    assert alone["requests"] != run("-o", "pacing=off", "-o", "max_concurrency=1")[0]["requests"]
     assert alone | {"seed": 1} != run("-o", "pacing=off")[0]
 
 

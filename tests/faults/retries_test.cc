@@ -193,7 +193,7 @@ TEST_F(Retries, AQueueFailsOnlyWhenItsLimitHasNoSuccess) {
   model.AddFault({.from = 30s, .status = 503});
   EXPECT_TRUE(Succeeds(puts[50].Wait()));
   EXPECT_GT(Elapsed(), 20s);
-  EXPECT_TRUE(Fails(puts.back().Wait(), Code::kTimeout, "not sent"));
+  EXPECT_TRUE(Fails(puts[150].Wait(), Code::kTimeout, "not sent"));
   EXPECT_LE(Elapsed(), 36s);
 }
 

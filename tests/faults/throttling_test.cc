@@ -167,8 +167,8 @@ TEST_F(Throttling, ARefusedBatchLeavesNoLongDebt) {
   for (int i = 0; i < 1000; ++i) keys.push_back(std::to_string(i));
   model.AddFault({.times = 1});
   const auto deleted = Open({{"aimd_max_rate", "20000"}}).DeleteMany(keys);
-  EXPECT_GT(Watch(1s).requests, 5);
   EXPECT_TRUE(Succeeds(deleted.Wait()));
+  EXPECT_LT(Elapsed(), 1s);
 }
 
 TEST_F(Throttling, SlowRefusalsDoNotHoldTheRateDownAfterwards) {

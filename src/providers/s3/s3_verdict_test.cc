@@ -19,7 +19,7 @@ TEST(S3Verdict, OnlyAServerErrorLeavesAWriteInDoubt) {
 
 TEST(S3Verdict, OnlyAStrongEtagVouchesForAPutWhoseReplyIsAPage) {
   const auto verdict = [](const char* etag) {
-    return JudgePut({.status = 200, .headers = {{"ETag", etag}}, .body = "<p>Done"}).verdict;
+    return JudgePut({.status = 200, .headers = {{"ETag", etag}}, .body = "<b>Done"}).verdict;
   };
   EXPECT_EQ(verdict("\"1\""), Verdict::kOk);
   EXPECT_EQ(verdict("W/\"1\""), Verdict::kPermanent);
