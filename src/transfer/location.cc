@@ -119,7 +119,7 @@ Result<Location> Locator::Locate(std::string_view text, const Settings& settings
   if (url.is_file()) return LocatePath(url.path, settings, use);
   // The bucket is opened at its root, since only a whole key is taken literally.
   const std::string key = std::exchange(url.path, "");
-  TG_ASSIGN(const auto root, OpenRoot(url, settings));
+  TG_ASSIGN(const auto root, OpenRoot(url, settings, use));
   return InBucket(root, WithSlash(root->store.url()), key);
 }
 
@@ -133,7 +133,7 @@ Result<Location> Locator::LocatePath(const std::string& path, const Settings& se
     return InvalidArgument("{} is a stream; give a file, a folder or a URL", path);
   }
   // A stream uses no setting, but a mistake in one is still a mistake.
-  TG_CHECK(OpenRoot({.path = "/"}, settings));
+  TG_CHECK(OpenRoot({.path = "/"}, settings, use));
   return location;
 }
 
@@ -161,20 +161,23 @@ Result<Location> Locator::LocateLocal(const std::string& path, const Settings& s
     location.key = NamePart(real);
     folder = FolderPart(real);
   }
-  TG_ASSIGN(location.root, OpenRoot({.path = WithSlash(folder)}, settings));
+  TG_ASSIGN(location.root, OpenRoot({.path = WithSlash(folder)}, settings, use));
   return location;
 }
 
 Result<std::shared_ptr<const Root>> Locator::OpenRoot(const internal::StoreUrl& url,
-                                                      const Settings& settings) {
+                                                      const Settings& settings, Use use) {
   const std::string text = url.ToString();
   std::shared_ptr<const Root>& root = roots_[{text, settings}];
   if (root) return root;
   TG_ASSIGN(const Store store, client_.Open(text, settings));
   // `max_buffer_bytes` is meant for the whole job, which has two stores and holds pieces itself.
-  // A disk needs little, since the kernel reads ahead and writes behind.
+  // So a bucket gets half, which is all that reading ever takes of a store's limit. A disk needs
+  // little, since the kernel reads ahead and writes behind.
   const std::uint64_t bytes = store.traits().max_buffer_bytes;
-  root = std::make_shared<Root>(store.WithBufferLimit(bytes / (url.is_file() ? 8 : 2)), bytes);
+  const std::uint64_t for_bucket = use == Use::kRead ? bytes : bytes / 2;
+  root =
+      std::make_shared<Root>(store.WithBufferLimit(url.is_file() ? bytes / 8 : for_bucket), bytes);
   return root;
 }
 

@@ -97,7 +97,7 @@ class Locator {
  private:
   Result<Location> LocateLocal(const std::string& path, const Settings& settings, Use use);
   Result<std::shared_ptr<const Root>> OpenRoot(const internal::StoreUrl& url,
-                                               const Settings& settings);
+                                               const Settings& settings, Use use);
 
   Client client_;
   std::map<std::pair<std::string, Settings>, std::shared_ptr<const Root>> roots_;
