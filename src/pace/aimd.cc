@@ -30,7 +30,6 @@ constexpr double kThrottlesASecond = 1.8;
 constexpr double kSlowRate = 8;
 // An excess over the limit is shed in the sum of these. With fewer round trips, the throttles that
 // are still on their way would cut the rate too far.
-constexpr double kResponseSeconds = 0.01;  // The lane lets the tokens of this long go at once.
 constexpr double kResponseTrips = 3;
 constexpr double kResponseRequests = 4.5;
 
@@ -71,12 +70,9 @@ AimdController::AimdController(const RateSettings& settings)
       pace_(rate_),
       average_pace_(rate_),
       window_(settings.first_window),
-      in_slow_start_(!settings.initial_rate) {
-  if (in_slow_start_) {
-    credit_ = kFirstCredit + window_ * kFirstTolerance;
-  } else {
-    window_ = kUnpaced;
-  }
+      has_slow_start_(!settings.initial_rate),
+      in_slow_start_(has_slow_start_) {
+  if (in_slow_start_) credit_ = kFirstCredit + window_ * kFirstTolerance;
 }
 
 double AimdController::window() const {
@@ -95,7 +91,7 @@ bool AimdController::IsCalm() const { return overdue_ >= 1 && loss_.is_low(); }
 double AimdController::TargetLoss() const { return kThrottlesASecond / (pace_ + kSlowRate); }
 
 double AimdController::ResponseTime(double round_trip) const {
-  return kResponseSeconds + kResponseTrips * round_trip + kResponseRequests / pace_;
+  return kSmoothBurstSeconds + kResponseTrips * round_trip + kResponseRequests / pace_;
 }
 
 void AimdController::OnReply(TimePoint now, const Feedback& feedback) {
@@ -226,7 +222,7 @@ void AimdController::UndoCutsSince(double rate) {
   run_.reset();
   loss_ = {};
   overdue_ = kFirstOverdue;
-  if (rate < max_rate_ || window_ == kUnpaced) return;
+  if (rate < max_rate_ || !has_slow_start_) return;
   in_slow_start_ = true;
   credit_ = kFirstCredit;
 }

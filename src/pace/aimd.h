@@ -69,7 +69,8 @@ class AimdController : public Controller {
   double rate_;  // `pace_`, or less in a blackout.
   double pace_;
   double average_pace_;
-  double window_;  // kUnpaced if the user has chosen a first rate, so that there is no slow start.
+  double window_;
+  bool has_slow_start_;  // Not if the user has chosen a first rate.
   bool in_slow_start_;
   double round_trip_ = 0;  // Of successes, in seconds, smoothed.
 

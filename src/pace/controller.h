@@ -52,7 +52,8 @@ class Controller {
   virtual void UndoCutsSince(double /*rate*/) {}
 };
 
-// The burst of an even pace: enough to make up for a timer that fires late.
-inline double SmoothBurst(double rate) { return 1 + rate * 0.01; }
+// At an even pace the tokens of this long may go at once, to make up for a timer that fires late.
+inline constexpr double kSmoothBurstSeconds = 0.01;
+inline double SmoothBurst(double rate) { return 1 + rate * kSmoothBurstSeconds; }
 
 }  // namespace tidegate::internal
