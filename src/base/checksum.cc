@@ -80,28 +80,47 @@ std::string Base64OfCrc(std::string_view algorithm, std::string_view data) {
   return Base64(BigEndian(Crc(kind.crc.value_or(CrcKind::kCrc32), data), kind.bytes));
 }
 
-ChecksumCheck::ChecksumCheck(std::string expected) : expected_(std::move(expected)) {
-  const ChecksumKind* kind = KindNamed(std::string_view(expected_).substr(0, expected_.find(':')));
-  if (kind == nullptr) return;
-  crc_kind_ = kind->crc;
-  if (kind->crc) return;
-  hasher_.emplace(kind->hash);
+std::optional<Digester> Digester::Of(std::string_view algorithm) {
+  const ChecksumKind* kind = KindNamed(algorithm);
+  if (kind == nullptr) return std::nullopt;
+  Digester digester;
+  digester.crc_kind_ = kind->crc;
+  digester.crc_bytes_ = kind->bytes;
+  if (!kind->crc) digester.hasher_.emplace(kind->hash);
+  return digester;
+}
+
+void Digester::Add(std::string_view data) {
+  if (crc_kind_) crc_ = Crc(*crc_kind_, data, crc_);
+  if (hasher_) hasher_->Add(data);
+}
+
+bool Digester::AddByDigest(std::string_view digest, std::uint64_t size) {
+  if (!crc_kind_) return false;
+  std::uint64_t crc = 0;
+  for (const char byte : digest) crc = (crc << 8U) | static_cast<unsigned char>(byte);
+  crc_ = CrcOfBoth(*crc_kind_, crc_, crc, size);
+  return true;
+}
+
+std::string Digester::Finish() { return hasher_ ? hasher_->Finish() : BigEndian(crc_, crc_bytes_); }
+
+ChecksumCheck::ChecksumCheck(std::string expected)
+    : expected_(std::move(expected)),
+      digester_(Digester::Of(std::string_view(expected_).substr(0, expected_.find(':')))) {
   if (const std::size_t end = expected_.find(kBeforeGitHeader); end != std::string::npos) {
-    hasher_->Add(expected_.substr(end + kBeforeGitHeader.size()) + '\0');
+    Add(expected_.substr(end + kBeforeGitHeader.size()) + '\0');
     expected_.resize(end);
   }
 }
 
 void ChecksumCheck::Add(std::string_view data) {
-  if (crc_kind_) crc_ = Crc(*crc_kind_, data, crc_);
-  if (hasher_) hasher_->Add(data);
+  if (digester_) digester_->Add(data);
 }
 
 Status ChecksumCheck::Finish() {
-  if (!active()) return {};
-  const ChecksumKind& kind = *KindNamed(expected_.substr(0, expected_.find(':')));
-  const std::string found =
-      hasher_ ? fmt::format("{}:{}", kind.name, Hex(hasher_->Finish())) : CrcText(kind, crc_);
+  if (!digester_) return {};
+  const std::string found = expected_.substr(0, expected_.find(':') + 1) + Hex(digester_->Finish());
   if (found == expected_) return {};
   return MakeError(Code::kFailed, "the bytes are damaged: the store states {}, but they have {}",
                    expected_, found);

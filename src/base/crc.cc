@@ -34,7 +34,24 @@ class CrcEngine {
     return ByTable(crc, data);
   }
 
+  // `crc` times x to the power of the bits in `count` bytes, by repeated squaring.
+  std::uint64_t Shift(std::uint64_t crc, std::uint64_t count) const {
+    for (std::uint64_t power = TimesPowerOfX(kOne, 8); count > 0; count >>= 1U) {
+      if ((count & 1U) != 0) crc = Multiply(power, crc);
+      power = Multiply(power, power);
+    }
+    return crc;
+  }
+
  private:
+  static constexpr std::uint64_t kOne = std::uint64_t{1} << 63U;
+
+  std::uint64_t Multiply(std::uint64_t a, std::uint64_t b) const {
+    std::uint64_t product = 0;
+    for (; a != 0; a <<= 1U, b = TimesPowerOfX(b, 1)) product ^= (a >> 63U) * b;
+    return product;
+  }
+
   std::uint64_t TimesPowerOfX(std::uint64_t value, int power) const {
     for (; power > 0; --power) value = (value >> 1U) ^ ((value & 1U) * polynomial_);
     return value;
@@ -62,7 +79,6 @@ class CrcEngine {
   // What the two halves of a block are multiplied by, to move it `bits` further on. A product of
   // reflected numbers comes out times x, hence one less.
   __m128i FactorsFor(int bits) const {
-    constexpr std::uint64_t kOne = std::uint64_t{1} << 63U;
     return _mm_set_epi64x(static_cast<std::int64_t>(TimesPowerOfX(kOne, bits - 1)),
                           static_cast<std::int64_t>(TimesPowerOfX(kOne, bits + 63)));
   }
@@ -106,13 +122,22 @@ class CrcEngine {
 #endif
 };
 
+const CrcEngine& EngineOf(CrcKind kind) {
+  static const std::array kEngines = {CrcEngine(0xEDB88320), CrcEngine(0x82F63B78),
+                                      CrcEngine(0xC96C5795D7870F42), CrcEngine(0x9A6C9329AC4BC9B5)};
+  return kEngines.at(static_cast<std::size_t>(kind));
+}
+
 }  // namespace
 
 std::uint64_t Crc(CrcKind kind, std::string_view data, std::uint64_t before) {
-  static const std::array kEngines = {CrcEngine(0xEDB88320), CrcEngine(0x82F63B78),
-                                      CrcEngine(0xC96C5795D7870F42), CrcEngine(0x9A6C9329AC4BC9B5)};
-  const CrcEngine& engine = kEngines.at(static_cast<std::size_t>(kind));
+  const CrcEngine& engine = EngineOf(kind);
   return engine.Update(before ^ engine.mask(), data) ^ engine.mask();
+}
+
+std::uint64_t CrcOfBoth(CrcKind kind, std::uint64_t first, std::uint64_t second,
+                        std::uint64_t second_size) {
+  return EngineOf(kind).Shift(first, second_size) ^ second;
 }
 
 }  // namespace tidegate::internal

@@ -1,6 +1,6 @@
 #include "base/time.h"
 
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 
 #include <algorithm>
 #include <array>
@@ -84,6 +84,11 @@ std::optional<WallTime> ParseIsoTime(std::string_view text) {
   const auto offset = ParseZone(text);
   if (!offset) return std::nullopt;
   return *time - *offset;
+}
+
+std::string FormatHttpDate(WallTime time) {
+  return fmt::format("{:%a, %d %b %Y %H:%M:%S} GMT",
+                     fmt::gmtime(chrono::system_clock::to_time_t(time)));
 }
 
 std::string FormatIsoTime(WallTime time) {

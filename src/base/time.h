@@ -27,6 +27,7 @@ std::string FormatDuration(Duration duration);
 
 // "Tue, 03 Mar 2026 10:00:00 GMT".
 std::optional<WallTime> ParseHttpDate(std::string_view text);
+std::string FormatHttpDate(WallTime time);
 // "2026-03-03T10:00:00Z", with an optional fraction, and `Z`, "UTC", an offset or no zone (UTC).
 std::optional<WallTime> ParseIsoTime(std::string_view text);
 // "2026-03-03T10:00:00Z".

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include <fmt/chrono.h>
 #include <utility>
 #include "auth/credential_cache.h"
 #include "base/hash.h"
@@ -46,7 +45,7 @@ std::string StringToSign(const Request& request, std::string_view account) {
 
 void Authorize(Request& request, std::string_view account, const Credentials* credentials,
                WallTime now) {
-  request.headers.Set("x-ms-date", fmt::format("{:%a, %d %b %Y %H:%M:%S} GMT", fmt::gmtime(now)));
+  request.headers.Set("x-ms-date", FormatHttpDate(now));
   if (credentials == nullptr) return;
   if (!credentials->secret.empty()) {
     const std::string signature = SignWithKey(credentials->secret, StringToSign(request, account));
