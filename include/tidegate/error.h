@@ -49,6 +49,7 @@ class Error {
     std::string commit_id{};
     std::optional<std::int64_t> read_version{};
     std::optional<std::int64_t> winning_version{};
+    std::string write_id{};
   };
 
   Error(Code code, std::string_view message);
@@ -69,6 +70,9 @@ class Error {
   std::optional<std::chrono::milliseconds> retry_after() const { return details().retry_after; }
   // True if a write or delete may have taken effect, or may still do so, despite this error.
   bool maybe_applied() const { return details().maybe_applied; }
+  // With maybe_applied(), the token of a write that has one, as conditional writes do. If the write
+  // has landed and still stands, the object has it as ObjectInfo::write_id. Otherwise empty.
+  const std::string& write_id() const { return details().write_id; }
   // The error behind this one, such as the last throttle before a timeout, or null.
   const Error* cause() const { return details().cause.get(); }
 

@@ -53,6 +53,14 @@ struct ObjectInfo {
   // In the provider's own word, such as "GLACIER_IR" or "Cool". Empty for its default class.
   std::string storage_class{};
   std::optional<FileInfo> file{};  // Set for a local file.
+  // The token of the write that made it, to compare with Error::write_id(). Empty in listings, and
+  // if that write had none.
+  std::string write_id{};
+};
+
+struct BucketInfo {
+  std::string name{};
+  std::chrono::system_clock::time_point created{};
 };
 
 // What must hold for a call to take effect. A store that would ignore it refuses the call with

@@ -13,6 +13,13 @@ namespace tidegate {
 // A limit on a whole call, with its queueing and retries. Unset: the store's `timeout` setting.
 using Timeout = std::optional<std::chrono::nanoseconds>;
 
+// On whose behalf a call is made, for a program that serves several; see Store::ForCaller.
+struct Caller {
+  std::uint64_t id = 0;  // Any number. Calls that name no caller have 0.
+  // The caller gave up on this call before, while it waited. It goes before the caller's others.
+  bool repeats = false;
+};
+
 // Each call copies its options, so they need not outlive it.
 struct CallOptions {
   Timeout timeout{};

@@ -88,6 +88,11 @@ class Store {
   // program that shares out the setting among its tasks. It blocks for a moment, and sends nothing.
   Store WithBufferLimit(std::uint64_t bytes) const;
 
+  // The same store, whose calls are made for `caller`, as are those of the readers, writers and
+  // uploads that it opens. Where requests have to wait, callers take turns, so that one with many
+  // requests does not hold up one with few. It is cheap, and does not block.
+  Store ForCaller(Caller caller) const;
+
   // A missing object gives Code::kNotFound. The bytes all belong to one revision.
   Future<GetResult> Get(std::string key, GetOptions options = {}) const;
 
@@ -143,6 +148,17 @@ class Store {
   // of the prefix. Code::kUnsupported on Azure.
   Future<std::vector<UploadInfo>> ListUploads(std::string prefix = "",
                                               CallOptions options = {}) const;
+
+  // These three concern whole buckets, whatever the prefix in the URL. They give Code::kUnsupported
+  // on a store that does not speak S3.
+
+  // Makes the URL's bucket, in the store's region. For one that exists, the store's own answer
+  // stands, which may be a success or an error with the provider code "BucketAlreadyOwnedByYou".
+  Future<void> CreateBucket(CallOptions options = {}) const;
+  // Removes the URL's bucket, which must be empty. A missing one gives Code::kBucketNotFound.
+  Future<void> DeleteBucket(CallOptions options = {}) const;
+  // The buckets that the credentials own at this endpoint. The URL's bucket need not exist.
+  Future<std::vector<BucketInfo>> ListBuckets(CallOptions options = {}) const;
 
   // Whether the store really does this. An unknown endpoint is probed with a scratch object.
   Future<bool> Supports(Feature feature, CallOptions options = {}) const;

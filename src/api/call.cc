@@ -16,9 +16,10 @@ struct Progress {
 };
 
 Task<void> RunCall(Engine& engine, std::shared_ptr<Progress> progress, Timeout timeout,
-                   std::function<Task<void>(Cancellation)> work) {
+                   Caller caller, std::function<Task<void>(Cancellation)> work) {
   Runtime& runtime = engine.runtime();
   CancelSource scope(runtime.closing.token());
+  scope.SetCaller(caller);
   if (timeout) scope.CancelAfter(runtime.loop, *timeout);
   progress->running = &scope;
   TG_AWAIT_VOID(work(scope.token()));
@@ -66,13 +67,14 @@ class LoopCall : public Call {
 
 }  // namespace
 
-std::shared_ptr<Call> StartCall(std::shared_ptr<Engine> engine, Timeout timeout,
+std::shared_ptr<Call> StartCall(std::shared_ptr<Engine> engine, Timeout timeout, Caller caller,
                                 std::function<Task<void>(Cancellation)> work) {
   auto progress = std::make_shared<Progress>();
-  engine->host().loop().Post([&engine = *engine, progress, timeout,
-                              work = std::move(work)]() mutable {
-    engine.runtime().tasks.Spawn(RunCall(engine, std::move(progress), timeout, std::move(work)));
-  });
+  engine->host().loop().Post(
+      [&engine = *engine, progress, timeout, caller, work = std::move(work)]() mutable {
+        engine.runtime().tasks.Spawn(
+            RunCall(engine, std::move(progress), timeout, caller, std::move(work)));
+      });
   return std::make_shared<LoopCall>(std::move(engine), std::move(progress));
 }
 

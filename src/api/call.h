@@ -28,10 +28,11 @@ struct Access {
 struct CallSetup {
   std::string what;  // Goes before the message of an error: "put s3://bucket/key".
   Timeout timeout;
+  Caller caller{};
 };
 
 // `work` runs on the loop, and must leave its result where the future will look.
-std::shared_ptr<Call> StartCall(std::shared_ptr<Engine> engine, Timeout timeout,
+std::shared_ptr<Call> StartCall(std::shared_ptr<Engine> engine, Timeout timeout, Caller caller,
                                 std::function<Task<void>(Cancellation)> work);
 
 template <class T>
@@ -46,7 +47,7 @@ template <class T, class Work>
 Future<T> Launch(std::shared_ptr<Engine> engine, CallSetup setup, Work work) {
   auto slot = std::make_shared<std::optional<Result<T>>>();
   auto call = StartCall(
-      std::move(engine), setup.timeout,
+      std::move(engine), setup.timeout, setup.caller,
       [slot, what = std::move(setup.what), work = std::move(work)](Cancellation cancel) mutable {
         return KeepResult<T>(work(std::move(cancel)), what, *slot);
       });
@@ -62,6 +63,7 @@ inline CallSetup SetUp(const StoreContext& store, std::string_view verb, std::st
 template <class T, class... Params, class... Args>
 Future<T> RunVerb(const LoopHandle<StoreContext>& handle, CallSetup setup,
                   Task<Result<T>> (*verb)(StoreRef, Params...), Args&&... args) {
+  setup.caller = handle.caller();
   return Launch<T>(handle.engine(), std::move(setup),
                    [store = handle.object(), verb,
                     ... args = std::forward<Args>(args)](Cancellation cancel) mutable {

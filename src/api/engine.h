@@ -89,20 +89,29 @@ class Engine {
 template <class T>
 class LoopHandle {
  public:
-  LoopHandle(std::shared_ptr<Engine> engine, std::shared_ptr<T> object)
-      : engine_(std::move(engine)), object_(std::move(object)) {}
+  LoopHandle(std::shared_ptr<Engine> engine, std::shared_ptr<T> object, Caller caller = {})
+      : engine_(std::move(engine)), object_(std::move(object)), caller_(caller) {}
+  // Shares the object of `origin`, so that dropping this need not wake the loop.
+  LoopHandle(std::shared_ptr<const LoopHandle> origin, Caller caller)
+      : origin_(std::move(origin)),
+        engine_(origin_->engine_),
+        object_(origin_->object_),
+        caller_(caller) {}
   LoopHandle(const LoopHandle&) = delete;
   LoopHandle& operator=(const LoopHandle&) = delete;
   ~LoopHandle() {
-    engine_->host().loop().Post([object = std::move(object_)] {});
+    if (!origin_) engine_->host().loop().Post([object = std::move(object_)] {});
   }
 
   const std::shared_ptr<Engine>& engine() const { return engine_; }
   const std::shared_ptr<T>& object() const { return object_; }
+  Caller caller() const { return caller_; }
 
  private:
+  std::shared_ptr<const LoopHandle> origin_;
   std::shared_ptr<Engine> engine_;
   std::shared_ptr<T> object_;
+  Caller caller_;
 };
 
 }  // namespace tidegate::internal

@@ -31,6 +31,7 @@ Task<Result<PutResult>> CheckAndPut(StoreRef store, WriteTarget given, Bytes dat
 Task<Result<Reader>> OpenReaderHandle(StoreRef store, std::weak_ptr<Engine> weak_engine,
                                       std::string key, GetOptions options, Cancellation cancel) {
   CallSetup setup = SetUp(*store, "read", key, /*timeout=*/{});
+  setup.caller = cancel.caller();
   TG_AWAIT_ASSIGN(auto reader, ObjectReader::Open(store, std::move(key), options.range,
                                                   std::move(options.condition), std::move(cancel)));
   auto engine = weak_engine.lock();
@@ -54,6 +55,18 @@ Task<Result<bool>> HasFeature(StoreRef store, Feature feature, Cancellation canc
   TG_AWAIT_ASSIGN(const Answer enforced,
                   Enforcement(store, kind, Publisher::kPut, store->prefix, cancel));
   co_return enforced != Answer::kNo;
+}
+
+Task<Status> MakeOwnBucket(StoreRef store, Cancellation cancel) {
+  TG_AWAIT_RETURN(store->provider->CreateBucket(std::move(cancel)));
+}
+
+Task<Status> RemoveOwnBucket(StoreRef store, Cancellation cancel) {
+  TG_AWAIT_RETURN(store->provider->DeleteBucket(std::move(cancel)));
+}
+
+Task<Result<std::vector<BucketInfo>>> FindBuckets(StoreRef store, Cancellation cancel) {
+  TG_AWAIT_RETURN(store->provider->ListBuckets(std::move(cancel)));
 }
 
 Task<Result<std::string>> FindCredentials(StoreRef store, Cancellation cancel) {
@@ -99,7 +112,12 @@ StoreTraits Store::traits() const {
 
 Store Store::WithBufferLimit(std::uint64_t bytes) const {
   return internal::Access::MakeWithState<Store>(
-      state_->engine(), state_->engine()->WithBufferLimit(state_->object(), bytes));
+      state_->engine(), state_->engine()->WithBufferLimit(state_->object(), bytes),
+      state_->caller());
+}
+
+Store Store::ForCaller(Caller caller) const {
+  return internal::Access::MakeWithState<Store>(state_, caller);
 }
 
 Future<GetResult> Store::Get(std::string key, GetOptions options) const {
@@ -161,12 +179,28 @@ Future<Reader> Store::OpenReader(std::string key, GetOptions options) const {
 Result<Writer> Store::OpenWriter(std::string key, WriterOptions options) const {
   const internal::StoreRef& store = state_->object();
   internal::CallSetup setup = SetUp(*store, "write", key, options.timeout);
+  setup.caller = state_->caller();
   auto target = internal::CheckWriteTarget(*store, internal::TakeTarget(std::move(key), options));
   if (!target) return internal::WithContext(setup.what, target.error());
   return internal::Access::MakeWithState<Writer>(
       state_->engine(),
       std::make_shared<internal::ObjectWriter>(store, std::move(*target), options.expected_size),
       std::move(setup));
+}
+
+Future<void> Store::CreateBucket(CallOptions options) const {
+  return RunVerb(*state_, SetUp(*state_->object(), "create the bucket of", "", options.timeout),
+                 internal::MakeOwnBucket);
+}
+
+Future<void> Store::DeleteBucket(CallOptions options) const {
+  return RunVerb(*state_, SetUp(*state_->object(), "delete the bucket of", "", options.timeout),
+                 internal::RemoveOwnBucket);
+}
+
+Future<std::vector<BucketInfo>> Store::ListBuckets(CallOptions options) const {
+  return RunVerb(*state_, {"list the buckets", state_->object()->TimeoutOf(options.timeout)},
+                 internal::FindBuckets);
 }
 
 Future<bool> Store::Supports(Feature feature, CallOptions options) const {

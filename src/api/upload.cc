@@ -11,8 +11,8 @@ namespace tidegate {
 
 struct MultipartUpload::State : internal::LoopHandle<internal::StoreContext> {
   State(std::shared_ptr<internal::Engine> engine, internal::StoreRef store, std::string user_key,
-        std::string user_id, internal::Upload begun)
-      : LoopHandle(std::move(engine), std::move(store)),
+        std::string user_id, internal::Upload begun, Caller caller)
+      : LoopHandle(std::move(engine), std::move(store), caller),
         key(std::move(user_key)),
         id(std::move(user_id)),
         upload(std::move(begun)) {}
@@ -62,12 +62,12 @@ Task<Result<MultipartUpload>> BeginResumable(StoreRef store, std::weak_ptr<Engin
   Upload upload{.resumable = true};
   TG_CO_ASSIGN(upload.target, CheckWriteTarget(*store, given));
   UploadSession session(store, std::move(upload));
-  TG_AWAIT_CHECK(session.Begin(std::move(cancel)));
+  TG_AWAIT_CHECK(session.Begin(cancel));
   auto engine = weak_engine.lock();
   if (!engine) co_return Error(Code::kCancelled, "the client was closed");
   co_return Access::MakeWithState<MultipartUpload>(std::move(engine), store, std::move(given.key),
                                                    EncodeUploadId(*store, session.upload()),
-                                                   session.upload());
+                                                   session.upload(), cancel.caller());
 }
 
 Task<Result<std::vector<UploadInfo>>> ListResumable(StoreRef store, std::string prefix,
@@ -160,8 +160,8 @@ Result<MultipartUpload> Store::ResumeUpload(std::string key, std::string id) con
     return internal::WithContext(internal::SetUp(*store, "resume the upload of", key, {}).what,
                                  upload.error());
   }
-  return internal::Access::MakeWithState<MultipartUpload>(state_->engine(), store, std::move(key),
-                                                          std::move(id), *std::move(upload));
+  return internal::Access::MakeWithState<MultipartUpload>(
+      state_->engine(), store, std::move(key), std::move(id), *std::move(upload), state_->caller());
 }
 
 Future<std::vector<UploadInfo>> Store::ListUploads(std::string prefix, CallOptions options) const {

@@ -26,6 +26,7 @@ CancelSource::CancelSource(const Cancellation& parent, const Cancellation& other
 
 void CancelSource::Follow(const Cancellation& parent, std::optional<CancelWatch>& watch) {
   if (!parent.state_) return;
+  if (token_.caller().id == 0) SetCaller(parent.caller());
   if (parent.deadline()) Shorten(*parent.deadline());
   watch.emplace(parent, [this, state = parent.state_.get()] { Cancel(*state->reason); });
 }

@@ -6,11 +6,13 @@
 
 #include "async/loop.h"
 #include "base/status.h"
+#include "tidegate/options.h"
 
 namespace tidegate::internal {
 
 // Tells work that it should end, and why. A timeout is a cancellation too. Cheap to copy, and for
-// the loop's thread alone. A default one is never cancelled.
+// the loop's thread alone. A default one is never cancelled. As it reaches every request of a call,
+// it also carries the call's Caller.
 class Cancellation {
  public:
   bool cancelled() const { return state_ && state_->reason; }
@@ -19,6 +21,7 @@ class Cancellation {
   Status Check() const { return cancelled() ? Status(reason()) : Status(); }
   // When a timeout will cancel this, if one will.
   std::optional<TimePoint> deadline() const { return state_ ? state_->deadline : std::nullopt; }
+  Caller caller() const { return state_ ? state_->caller : Caller(); }
 
  private:
   friend class CancelWatch;
@@ -30,6 +33,7 @@ class Cancellation {
   struct State {
     std::optional<Error> reason;
     std::optional<TimePoint> deadline;
+    Caller caller;
     std::list<Watcher> watchers;
   };
   std::shared_ptr<State> state_;
@@ -59,6 +63,8 @@ class CancelSource {
   void Cancel(const Error& reason);
   // Cancels with Code::kTimeout after `timeout`. At most once for each source.
   void CancelAfter(Loop& loop, Duration timeout);
+  // In place of the parents'. Sources that follow this one already keep theirs.
+  void SetCaller(Caller caller) { token_.state_->caller = caller; }
 
  private:
   void Follow(const Cancellation& parent, std::optional<CancelWatch>& watch);

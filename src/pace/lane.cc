@@ -43,22 +43,18 @@ Ticket* Lane::Front() const {
 }
 
 void Lane::Push(Ticket& ticket) {
-  auto& queue = queues_[static_cast<std::size_t>(ticket.priority)];
   ticket.lane = this;
-  ticket.place = queue.insert(queue.end(), &ticket);
+  QueueOf(ticket).Push(ticket);
 }
 
-void Lane::Remove(Ticket& ticket) {
-  queues_[static_cast<std::size_t>(ticket.priority)].erase(ticket.place);
-}
+void Lane::Remove(Ticket& ticket) { QueueOf(ticket).Remove(ticket, /*served=*/false); }
 
 void Lane::MoveTo(Lane& other, const std::function<bool(std::string_view)>& chosen) {
-  for (auto& queue : queues_) {
-    for (auto at = queue.begin(); at != queue.end();) {
-      Ticket& ticket = **at++;
-      if (!chosen(ticket.key)) continue;
-      Remove(ticket);
-      other.Push(ticket);
+  for (const FairQueue& queue : queues_) {
+    for (Ticket* ticket : queue.tickets()) {
+      if (!chosen(ticket->key)) continue;
+      Remove(*ticket);
+      other.Push(*ticket);
     }
   }
 }
@@ -71,7 +67,7 @@ TimePoint Lane::ReadyAt() const {
 Ticket& Lane::Grant(TimePoint now, double spread) {
   Ticket& ticket = *Front();
   ticket.out_of_turn = last_was_out_of_turn_ = NewestIsNext();
-  Remove(ticket);
+  QueueOf(ticket).Remove(ticket, /*served=*/true);
   if (in_flight_ == 0) silent_since_ = now;
   if (WindowFull() && ticket.priority != Priority::kUrgent) {
     controller_->OnSilence();

@@ -2,47 +2,18 @@
 
 #include <array>
 #include <cstddef>
-#include <cstdint>
 #include <functional>
-#include <list>
 #include <memory>
 #include <string_view>
 
 #include "pace/controller.h"
+#include "pace/fair_queue.h"
 #include "pace/token_bucket.h"
 
 namespace tidegate::internal {
 
-class Lane;
-
 // Not an optional, since passing those around would be half of what admission costs.
 inline constexpr TimePoint kNever = TimePoint::max();
-
-// In the order of service. An urgent request needs no free slot.
-enum class Priority { kUrgent, kRetry, kFirstAttempt };
-
-// One attempt, from when it joins a queue until its reply is reported. It must not move meanwhile.
-struct Ticket {
-  RequestClass request_class = RequestClass::kRead;
-  std::string_view key{};
-  Priority priority = Priority::kFirstAttempt;
-  bool retry = false;
-  bool repeatedly_refused = false;  // As in Feedback.
-  std::size_t max_cost = 1;
-  std::uint64_t bytes = 0;
-
-  // Set when it is granted.
-  std::size_t cost = 0;
-  TimePoint sent{};
-  bool held_back = false;
-  bool in_slow_start = false;
-
-  // The queue's own.
-  TimePoint queued{};
-  bool out_of_turn = false;
-  Lane* lane = nullptr;
-  std::list<Ticket*>::iterator place{};
-};
 
 // The requests that share one rate: its controller, its tokens and its queue.
 //
@@ -65,7 +36,7 @@ class Lane {
 
   void Push(Ticket& ticket);
   void Remove(Ticket& ticket);
-  // Hands over the waiting tickets whose keys are `chosen`, in their order.
+  // Hands over the waiting tickets whose keys are `chosen`, each caller's in their order.
   void MoveTo(Lane& other, const std::function<bool(std::string_view)>& chosen);
 
   // When the rate and the slow start let Front() go.
@@ -87,10 +58,13 @@ class Lane {
  private:
   bool WindowFull() const { return static_cast<double>(in_flight_ + 1) > controller_->window(); }
   bool NewestIsNext() const;
+  FairQueue& QueueOf(const Ticket& ticket) {
+    return queues_[static_cast<std::size_t>(ticket.priority)];
+  }
 
   std::unique_ptr<Controller> controller_;
   TokenBucket tokens_;
-  std::array<std::list<Ticket*>, 3> queues_;  // By Priority.
+  std::array<FairQueue, 3> queues_;  // By Priority.
   std::size_t in_flight_ = 0;
   std::size_t preparing_ = 0;  // Of those in flight.
   TimePoint silent_since_;

@@ -41,6 +41,18 @@ Task<Result<Tags>> Provider::GetTags(std::string /*key*/, Cancellation /*cancel*
   return Ready<Result<Tags>>(Tags());
 }
 
+Task<Status> Provider::CreateBucket(Cancellation /*cancel*/) {
+  co_return Error(Code::kUnsupported, "buckets are created only on stores that speak S3");
+}
+
+Task<Status> Provider::DeleteBucket(Cancellation /*cancel*/) {
+  co_return Error(Code::kUnsupported, "buckets are deleted only on stores that speak S3");
+}
+
+Task<Result<std::vector<BucketInfo>>> Provider::ListBuckets(Cancellation /*cancel*/) {
+  co_return Error(Code::kUnsupported, "buckets are listed only on stores that speak S3");
+}
+
 Task<Result<std::vector<PartReceipt>>> Uploader::ListParts(const Upload& /*upload*/,
                                                            Cancellation /*cancel*/) {
   co_return Error(Code::kUnsupported, "this store cannot list the parts of an upload");

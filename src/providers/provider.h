@@ -261,6 +261,11 @@ class Provider : public Uploader {
   // be at its revision. Otherwise as Put. By default it copies them as the parts of an upload.
   virtual Task<Result<PutResult>> Compose(std::vector<ObjectInfo> sources, WriteTarget target,
                                           Settle settle, Cancellation cancel);
+
+  // As in Store. They default to Code::kUnsupported.
+  virtual Task<Status> CreateBucket(Cancellation cancel);
+  virtual Task<Status> DeleteBucket(Cancellation cancel);
+  virtual Task<Result<std::vector<BucketInfo>>> ListBuckets(Cancellation cancel);
 };
 
 // For Provider::CredentialSource. `credentials` may be null, or give empty ones.

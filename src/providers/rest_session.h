@@ -25,6 +25,7 @@ struct RestCall {
   Condition condition{};         // That a write states, so that a refusal can be worded.
   Download* download = nullptr;  // Takes the body of a success. It outlives the call.
   bool anonymous = false;        // Goes without credentials, as to an address that the store gave.
+  bool above_bucket = false;     // Goes to the service itself, as a listing of buckets does.
 
   // What the store copies before it answers. It may be silent for that much longer.
   std::uint64_t copied_bytes = 0;

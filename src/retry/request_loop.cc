@@ -54,7 +54,7 @@ class History {
   std::optional<Error> last_failure_;
 };
 
-Ticket MakeTicket(const Admission& admission, bool goes_first, int failures) {
+Ticket MakeTicket(const Admission& admission, bool goes_first, int failures, Caller caller) {
   const bool retry = failures > 0;
   const Priority usual = retry || goes_first ? Priority::kRetry : Priority::kFirstAttempt;
   return {.request_class = admission.request_class,
@@ -63,7 +63,8 @@ Ticket MakeTicket(const Admission& admission, bool goes_first, int failures) {
           .retry = retry,
           .repeatedly_refused = failures >= 2,
           .max_cost = admission.max_cost ? std::max<std::size_t>(1, admission.max_cost()) : 1,
-          .bytes = admission.bytes};
+          .bytes = admission.bytes,
+          .caller = caller};
 }
 
 bool MayBeALostRace(const Settle& settle, const Outcome& outcome) {
@@ -106,7 +107,8 @@ Task<Result<Tried>> AdmitAndAttempt(Loop& loop, Pacer* pacer, const RequestPlan&
                                     int failures) {
   std::optional<Pacer::Pass> pass;
   if (pacer != nullptr) {
-    pass.emplace(loop, MakeTicket(*plan.admission, plan.settle.goes_first, failures));
+    pass.emplace(loop, MakeTicket(*plan.admission, plan.settle.goes_first, failures,
+                                  budget.token().caller()));
     TG_AWAIT_CHECK(pacer->Admit(*pass, budget.token()));
   }
   TG_CO_CHECK(pass ? Status() : budget.token().Check());

@@ -25,6 +25,7 @@ Chunk::Chunk(StoreRef store)
 Chunk::Handle Chunk::Start(StoreRef store, Plan plan) {
   const auto chunk = std::make_shared<Chunk>(std::move(store));
   chunk->key_ = std::move(plan.key);
+  chunk->scope_.SetCaller(plan.caller);
   chunk->range_ = plan.range;
   chunk->lease_ = std::move(plan.lease);
   chunk->store_->runtime.tasks.Spawn(Fetch(chunk, std::move(plan.condition), plan.in_one_piece));

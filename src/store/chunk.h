@@ -28,6 +28,7 @@ class Chunk final : public ReadSink {
     Condition condition;
     bool in_one_piece = false;  // For a reader that needs all of it at once.
     BufferBudget::Lease lease{};
+    Caller caller{};
   };
   static Handle Start(StoreRef store, Plan plan);
 

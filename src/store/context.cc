@@ -102,7 +102,8 @@ Result<std::string> StoreContext::WholeKey(std::string_view key) const {
 
 ObjectInfo StoreContext::ForUser(ObjectInfo info, std::string key) const {
   info.key = std::move(key);
-  if (provider->traits().writes_in_doubt) info.metadata.erase(std::string(kWriteIdKey));
+  if (!provider->traits().writes_in_doubt) return info;
+  if (auto token = info.metadata.extract(std::string(kWriteIdKey))) info.write_id = token.mapped();
   return info;
 }
 

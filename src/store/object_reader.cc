@@ -27,15 +27,20 @@ Task<Result<std::shared_ptr<ObjectReader>>> ObjectReader::Open(StoreRef store, s
   const std::uint64_t chunk_size = store->settings.part_size;
   Range start = range;
   start.length = std::min(range.length.value_or(chunk_size), chunk_size);
-  Chunk::Handle first = Chunk::Start(store, {std::move(key), start, std::move(condition)});
-  TG_AWAIT_CHECK(first->WaitForInfo(std::move(cancel)));
-  co_return std::make_shared<ObjectReader>(std::move(store), std::move(first), range);
+  Chunk::Handle first = Chunk::Start(store, {.key = std::move(key),
+                                             .range = start,
+                                             .condition = std::move(condition),
+                                             .caller = cancel.caller()});
+  TG_AWAIT_CHECK(first->WaitForInfo(cancel));
+  co_return std::make_shared<ObjectReader>(std::move(store), std::move(first), range,
+                                           cancel.caller());
 }
 
-ObjectReader::ObjectReader(StoreRef store, Chunk::Handle first, const Range& range)
+ObjectReader::ObjectReader(StoreRef store, Chunk::Handle first, const Range& range, Caller caller)
     : store_(std::move(store)),
       info_(first->info()),
       opened_(Clip(range, info_.size)),
+      caller_(caller),
       stream_check_(store_, info_),
       check_(store_, info_),
       turn_(store_->runtime.loop) {
@@ -169,7 +174,8 @@ void ObjectReader::FetchAhead(Queue& queue) {
                                                  .range = RangeOf(span, info_.size),
                                                  .condition = Pinned(),
                                                  .in_one_piece = queue.step >= kLongStep,
-                                                 .lease = std::move(lease)}));
+                                                 .lease = std::move(lease),
+                                                 .caller = caller_}));
   }
 }
 

@@ -21,7 +21,7 @@ class ObjectReader {
                                                           Cancellation cancel);
 
   // `first` fetches the first part of `range`, and has its info.
-  ObjectReader(StoreRef store, Chunk::Handle first, const Range& range);
+  ObjectReader(StoreRef store, Chunk::Handle first, const Range& range, Caller caller);
 
   // Thread-safe.
   const ObjectInfo& info() const { return info_; }
@@ -57,6 +57,7 @@ class ObjectReader {
   StoreRef store_;
   const ObjectInfo info_;
   const Span opened_;
+  const Caller caller_;
   bool was_checked_whole_ = false;  // The first reply held the whole object and its checksum.
   Queue stream_;                    // For Read.
   Queue steps_;                     // For ReadAt.

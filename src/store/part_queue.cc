@@ -46,6 +46,8 @@ Task<Status> PartQueue::AddCopiedPart(ObjectInfo source, Span span, Cancellation
 Task<Status> PartQueue::Add(std::uint64_t size, std::uint64_t buffered, SendPart send,
                             Cancellation cancel) {
   const CancelSource scope(cancel, stop_.token());
+  stop_.SetCaller(cancel.caller());
+  stop_begin_.SetCaller(cancel.caller());
   const std::uint64_t max_parts = store_->provider->traits().max_parts;
   if (receipts_.size() >= max_parts) {
     co_return InvalidArgument(

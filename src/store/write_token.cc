@@ -36,12 +36,16 @@ Task<Result<ReadBack>> WriteToken::Read(Cancellation cancel) {
 
 Result<PutResult> WriteToken::Conclude(Result<PutResult> result) const {
   if (landed_as_) return PutResult{*landed_as_};
-  if (result || result.error().code() != Code::kOutcomeUnknown) return result;
+  if (result || !result.error().maybe_applied()) return result;
   const Error& error = result.error();
+  Error::Details details = error.details();
+  details.write_id = id_;
+  Error marked(error.code(), error.message(), std::move(details));
+  if (error.code() != Code::kOutcomeUnknown) return marked;
   return Error(error.code(),
                fmt::format("{}; if it landed, the object's metadata has {}={}", error.message(),
                            kWriteIdKey, id_),
-               error.details());
+               marked.details());
 }
 
 }  // namespace tidegate::internal

@@ -20,7 +20,7 @@ class WriteToken {
 
   // Refers to this token.
   Settle settle();
-  // Fills in the revision of a write that was settled, and names the token in an unknown outcome.
+  // Fills in the revision of a write that was settled, and names the token in an error in doubt.
   Result<PutResult> Conclude(Result<PutResult> result) const;
 
  private:

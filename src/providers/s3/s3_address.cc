@@ -152,10 +152,15 @@ bool S3Address::MoveTo(std::string_view region) {
   return true;
 }
 
-void S3Address::Aim(Request& request, std::string_view key) const {
+void S3Address::AimAtService(Request& request) const {
   request.tls = !endpoint_ || endpoint_->tls;
   request.host = endpoint_ ? endpoint_->host : aws::S3Host(region_, variant_);
-  request.path = endpoint_ ? endpoint_->path : "";
+  request.path = endpoint_ ? endpoint_->path + '/' : "/";
+}
+
+void S3Address::Aim(Request& request, std::string_view key) const {
+  AimAtService(request);
+  request.path.pop_back();
   if (virtual_hosted_) {
     request.host.insert(0, bucket_ + '.');
   } else {

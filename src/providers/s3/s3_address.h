@@ -34,6 +34,8 @@ class S3Address {
 
   // Sets the scheme, the host and the path. An empty key means the bucket itself.
   void Aim(Request& request, std::string_view key) const;
+  // The same for the service above all buckets.
+  void AimAtService(Request& request) const;
 
  private:
   Status UseDefaultEndpoint();

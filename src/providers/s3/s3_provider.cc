@@ -117,6 +117,18 @@ class S3Provider final : public S3Uploader {
     return DeleteS3Batch(session_, std::move(keys), std::move(cancel));
   }
 
+  Task<Status> CreateBucket(Cancellation cancel) override {
+    return CreateS3Bucket(session_, std::move(cancel));
+  }
+
+  Task<Status> DeleteBucket(Cancellation cancel) override {
+    return DeleteS3Bucket(session_, std::move(cancel));
+  }
+
+  Task<Result<std::vector<BucketInfo>>> ListBuckets(Cancellation cancel) override {
+    return ListS3Buckets(session_, std::move(cancel));
+  }
+
  private:
   // For a put whose reply had no ETag: that may be the store's habit, or no store has answered.
   Task<Result<PutResult>> ConfirmPut(std::string key, Bytes data, int status, Cancellation cancel) {

@@ -54,7 +54,11 @@ class S3Session::S3Protocol final : public Protocol {
   void Sign(Exchange& exchange) override {
     const RestCall& call = exchange.call;
     Request& request = exchange.request;
-    session_.address_.Aim(request, call.key);
+    if (call.above_bucket) {
+      session_.address_.AimAtService(request);
+    } else {
+      session_.address_.Aim(request, call.key);
+    }
     if (session_.settings_.request_payer) request.headers.Set("x-amz-request-payer", "requester");
     if (session_.hyphenate_write_id_) request.headers = HyphenateWriteId(request.headers);
     if (call.checksum_is_optional && session_.refuses_checksum(call.verb)) without_checksum_ = true;

@@ -100,6 +100,11 @@ Task<std::vector<Status>> DeleteS3Batch(S3Session& session, std::vector<std::str
 // One page of ListObjectsV2, or of ListObjects where the dialect has only that.
 Task<Result<ListPage>> ListS3(S3Session& session, ListOptions options, Cancellation cancel);
 
+// As in Store.
+Task<Status> CreateS3Bucket(S3Session& session, Cancellation cancel);
+Task<Status> DeleteS3Bucket(S3Session& session, Cancellation cancel);
+Task<Result<std::vector<BucketInfo>>> ListS3Buckets(S3Session& session, Cancellation cancel);
+
 // As Uploader::ListParts. `algorithm` names the checksum that the upload announced, or is empty.
 Task<Result<std::vector<PartReceipt>>> ListS3Parts(S3Session& session, std::string key,
                                                    std::string upload_id, std::string algorithm,
