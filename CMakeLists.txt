@@ -38,6 +38,7 @@ endif()
 add_subdirectory(src)
 if(TIDEGATE_BUILD_COMMAND OR TIDEGATE_BUILD_TESTS)
   add_subdirectory(sim)
+  add_subdirectory(src/gateway)
 endif()
 if(TIDEGATE_BUILD_COMMAND OR TIDEGATE_BUILD_TESTS OR TIDEGATE_BUILD_BENCHMARKS
    OR TIDEGATE_BUILD_PYTHON)

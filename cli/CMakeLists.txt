@@ -5,7 +5,7 @@ list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
 add_library(tidegate_cli STATIC ${sources})
 tidegate_configure(tidegate_cli)
 target_link_libraries(tidegate_cli
-  PUBLIC tidegate_transfer
+  PUBLIC tidegate_transfer tidegate_gateway
   PRIVATE tidegate_scenario tidegate_sim_server CLI11::CLI11 nlohmann_json::nlohmann_json)
 tidegate_test(cli_test SOURCES ${tests} LINK tidegate_cli)
 

@@ -47,9 +47,10 @@ class HelpFormatter : public CLI::Formatter {
   std::string make_usage(const CLI::App* app, std::string /*name*/) const override {
     const VerbSpec* spec = FindVerb(app->get_name());
     if (spec != nullptr) {
+      if (spec->verb == Verb::kRun) return "Usage: tidegate run [FLAGS] -- COMMAND...\n";
       std::string usage = fmt::format("Usage: tidegate {} [FLAGS]\n", spec->usage);
       if (spec->verb != Verb::kSimulate) return usage;
-      return fmt::format("{}       tidegate {} [FLAGS]\n", usage, kServeSpec.usage);
+      return fmt::format("{}       tidegate {} [FLAGS]\n", usage, kServeModelSpec.usage);
     }
     std::string text = "Usage: tidegate COMMAND [FLAGS]\n\nCommands:\n";
     const auto add = [&text](const VerbSpec& verb) {
@@ -57,7 +58,7 @@ class HelpFormatter : public CLI::Formatter {
     };
     for (const VerbSpec& verb : kVerbs) {
       add(verb);
-      if (verb.verb == Verb::kSimulate) add(kServeSpec);
+      if (verb.verb == Verb::kSimulate) add(kServeModelSpec);
     }
     return text;
   }
@@ -89,7 +90,7 @@ class Parser {
   }
 
   Status Parse(const Words& words) {
-    const auto flags_end = std::find(words.begin(), words.end(), "--");
+    const auto flags_end = EndOfFlags(words);
     for (auto word = words.begin(); word != flags_end; ++word) {
       TG_CHECK(CheckWord(*word));
     }
@@ -109,17 +110,35 @@ class Parser {
     // First, because the stray half of `-o KEY VALUE` must not be repeated by a later error.
     TG_CHECK(TakeSettings());
     TG_CHECK(TakeVerb());
-    if (flags_end != words.end()) {
-      out_.operands.insert(out_.operands.end(), flags_end + 1, words.end());
-    }
+    const bool dashes = flags_end != words.end() && *flags_end == "--";
+    out_.operands.insert(out_.operands.end(), flags_end + (dashes ? 1 : 0), words.end());
     for (const std::string& operand : out_.operands) {
       const bool last = &operand == &out_.operands.back();
       out_.settings.push_back((last ? target_settings_ : source_settings_).BuildFor(operand));
     }
-    return CheckVerb(serve_ ? kServeSpec : *FindVerb(out_.op));
+    return CheckVerb(serve_ ? kServeModelSpec : *FindVerb(out_.op));
   }
 
  private:
+  // At `--`, or at the command of `run`, whose flags are its own.
+  Words::const_iterator EndOfFlags(const Words& words) const {
+    const auto dashes = std::find(words.begin(), words.end(), "--");
+    const CLI::App* app = &app_;
+    for (auto word = words.begin(); word != dashes; ++word) {
+      if (word->starts_with('-')) {
+        const CLI::Option* flag = app->get_option_no_throw(*word);
+        if (flag != nullptr && flag->get_items_expected_min() > 0 && ++word == dashes) break;
+      } else if (app != &app_) {
+        return word;
+      } else if (*word == "run") {
+        app = app_.get_subcommand("run");
+      } else {
+        break;
+      }
+    }
+    return dashes;
+  }
+
   static void AddValue(CLI::App& app, const char* flag, const char* value, const char* help,
                        const std::function<void(std::string)>& take) {
     app.add_option(flag)
@@ -175,6 +194,25 @@ class Parser {
     AddList(app, "--dst-option", "KEY=VALUE", "A setting for the destination alone", target_);
   }
 
+  void AddGatewayFlags(CLI::App& app, Verb verb) {
+    AddList(app, "--bucket", "NAME=URL", "Serve this store, and no unnamed one; may be repeated",
+            buckets_);
+    if (verb == Verb::kRun) return;
+    const auto add = [&app](const char* flag, const char* value, const char* help,
+                            std::string& text) {
+      AddValue(app, flag, value, help, [&text, flag](const std::string& given) {
+        if (given.empty()) throw CLI::ArgumentMismatch(flag);
+        text = given;
+      });
+    };
+    AddList(app, "--port", "N", "By default, a free one", ports_);
+    add("--address", "IP", "In place of 127.0.0.1; needs keys and TLS", out_.gateway.address);
+    add("--tls-cert", "FILE", "The certificate and its chain, in PEM",
+        out_.gateway.tls_certificate);
+    add("--tls-key", "FILE", "The certificate's key, in PEM", out_.gateway.tls_key);
+    app.add_flag("--supervised", out_.supervised)->group("");
+  }
+
   void AddVerb(const VerbSpec& spec) {
     CLI::App& app = *app_.add_subcommand(spec.name, spec.summary);
     app.get_help_ptr()->group("Flags");
@@ -221,7 +259,8 @@ class Parser {
                    "With --dialect gcs, its limit for one name");
       AddList(app, "--fault", "RULE", "With --serve, a fault; may be repeated", out_.faults);
     }
-    const bool uses_a_store = spec.max_operands > 0 && spec.verb != Verb::kSimulate;
+    if (spec.verb == Verb::kRun || spec.verb == Verb::kServe) AddGatewayFlags(app, spec.verb);
+    const bool uses_a_store = spec.verb != Verb::kDemo && spec.verb != Verb::kSimulate;
     if (!uses_a_store) app.option_defaults()->group("");
     AddGlobalFlags(app);
     if (spec.verb == Verb::kSimulate) {
@@ -273,12 +312,14 @@ class Parser {
     const std::size_t count = out_.operands.size();
     TG_CHECK(TakeTransferFlags(spec));
     TG_CHECK(TakeCommitFlags());
-    TG_CHECK(TakeSimulateFlags(spec));
+    TG_CHECK(TakePort());
+    TG_CHECK(spec.verb == Verb::kRun || spec.verb == Verb::kServe ? TakeGatewayFlags()
+                                                                  : TakeSimulateFlags(spec));
     if (count < spec.min_operands || count > spec.max_operands) {
       return Usage("too {} arguments; write tidegate {}",
                    count < spec.min_operands ? "few" : "many", spec.usage);
     }
-    if (spec.max_operands == 0 && !shared_.empty()) {
+    if (spec.max_operands == 0 && spec.verb != Verb::kServe && !shared_.empty()) {
       return Usage("{} has a store of its own, and takes no settings", spec.name);
     }
     if (spec.verb == Verb::kDemo && out_.output.json) return Usage("demo has no JSON form");
@@ -376,6 +417,29 @@ class Parser {
     if (out_.one_write_per_second && out_.dialect != "gcs") {
       return Usage("--one-write-per-second needs --serve --dialect gcs");
     }
+    return {};
+  }
+
+  Status TakeGatewayFlags() {
+    gateway::Options& options = out_.gateway;
+    options.port = out_.port;
+    options.settings = source_settings_.BuildFor("s3://bucket");
+    for (const std::string& text : buckets_) {
+      const std::size_t equals = text.find('=');
+      // The text is not repeated, since a URL may hold a secret.
+      if (equals == std::string::npos || equals + 1 == text.size()) {
+        return Usage("--bucket takes NAME=URL, such as --bucket lake=gs://prod/lake");
+      }
+      const std::string url = text.substr(equals + 1);
+      options.buckets.push_back({text.substr(0, equals), url, source_settings_.BuildFor(url)});
+    }
+    if (options.tls_certificate.empty() != options.tls_key.empty()) {
+      return Usage("--tls-cert and --tls-key go together");
+    }
+    return {};
+  }
+
+  Status TakePort() {
     for (const std::string& text : ports_) {
       const auto port = internal::ParseUnsigned(text);
       if (!port || *port > std::numeric_limits<std::uint16_t>::max()) {
@@ -397,6 +461,7 @@ class Parser {
   Words ids_;
   Words dialects_;
   Words ports_;
+  Words buckets_;
   Words seeds_;
   Words reports_;
   SettingsBuilder source_settings_;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "gateway/gateway.h"
 #include "tidegate/client.h"
 #include "transfer/options.h"
 
@@ -21,8 +22,10 @@ enum class Verb {
   kCommit,
   kCheck,
   kSimulate,
-  kServe,
-  kDemo
+  kServeModel,
+  kDemo,
+  kRun,
+  kServe
 };
 
 // Whether the verb has a source and a destination.
@@ -53,8 +56,14 @@ struct Arguments {
   bool show = false;
   std::string report;  // A path that ends in .html, .htm or .svg, or none.
 
-  std::string dialect = "s3";
+  // Without its keys. The command of `run` is in `operands`.
+  gateway::Options gateway;
+  // For `serve`: it ends when its stdin does, so that it cannot outlive the program that started
+  // it.
+  bool supervised = false;
   std::uint16_t port = 0;
+
+  std::string dialect = "s3";
   bool one_write_per_second = false;
   std::vector<std::string> limits;
   std::vector<std::string> faults;

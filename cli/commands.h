@@ -16,7 +16,12 @@ ExitCode Commit(const Arguments& arguments, Console& console);
 
 ExitCode Simulate(const Arguments& arguments, Console& console);
 
-ExitCode Serve(const Arguments& arguments, Console& console);
+ExitCode ServeModel(const Arguments& arguments, Console& console);
+
+// Gives the command's exit status. If a signal has ended the command, it ends this process too.
+int RunThroughGateway(const Arguments& arguments, Console& console);
+
+ExitCode ServeGateway(const Arguments& arguments, Console& console);
 
 // It replaces the process's environment, so no other thread may be running.
 ExitCode RunDemo(Console& console);

@@ -16,6 +16,25 @@ constexpr const char* kPatternHelp =
 too. Quote it, so that the shell leaves it alone.
 )";
 
+constexpr const char* kRunHelp =
+    R"(Starts an S3 endpoint on loopback, and runs COMMAND with the variables that
+point S3 clients at it. All of its processes then share one learned rate, one
+retry loop and settled commits. The exit status is COMMAND's.
+
+Examples:
+  tidegate run -- python job.py
+  tidegate run --bucket lake=gs://prod/lake -- python job.py
+  tidegate run --stats -- aws s3 sync data s3://bucket/data)";
+
+constexpr const char* kServeHelp =
+    R"(Prints the variables that point S3 clients at it, and serves until SIGTERM or
+Ctrl-C. Callers sign with TIDEGATE_GATEWAY_KEY_ID and TIDEGATE_GATEWAY_SECRET,
+or else with keys that it makes and prints. /healthz and /metrics need no keys.
+
+Examples:
+  tidegate serve --port 9100 > gateway.env
+  tidegate serve --address 0.0.0.0 --port 9100 --tls-cert tls.pem --tls-key tls.key)";
+
 constexpr const char* kCopyHelp =
     R"(With -r, what is inside SRC goes into DST. Otherwise a DST that ends in / is a
 folder. - is stdin or stdout.
@@ -94,6 +113,7 @@ std::string GeneralHelp() {
          "In cp, - is stdin or stdout. Flags go before or after the command.\n"
          "tidegate COMMAND --help shows a command's own flags and examples.\n\n"
          "Examples:\n"
+         "  tidegate run -- python job.py\n"
          "  tidegate cp -r photos s3://bucket/photos\n"
          "  tidegate sync --delete s3://bucket/photos gs://backup/photos\n"
          "  tar c notes | tidegate cp - s3://bucket/notes.tar\n"
@@ -102,6 +122,10 @@ std::string GeneralHelp() {
 
 std::string HelpOf(Verb verb) {
   switch (verb) {
+    case Verb::kRun:
+      return kRunHelp;
+    case Verb::kServe:
+      return kServeHelp;
     case Verb::kCopy:
       return std::string(kPatternHelp) + kCopyHelp;
     case Verb::kSync:

@@ -117,6 +117,15 @@ std::string JsonLine(std::string_view table, const AppendResult& result) {
   return Dump(object);
 }
 
+std::string JsonLine(const std::string& endpoint,
+                     const std::map<std::string, std::string>& variables) {
+  Json object;
+  object["op"] = "serve";
+  object["url"] = endpoint;
+  object["variables"] = variables;
+  return Dump(object);
+}
+
 std::string JsonLine(const Metrics& metrics) {
   Json object;
   object["op"] = "stats";

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -19,6 +20,10 @@ std::string JsonLine(const transfer::Findings& findings);
 
 // The same for `commit`.
 std::string JsonLine(std::string_view table, const AppendResult& result);
+
+// The same for `serve`. `variables` are those to set.
+std::string JsonLine(const std::string& endpoint,
+                     const std::map<std::string, std::string>& variables);
 
 // The same for `--stats`.
 std::string JsonLine(const Metrics& metrics);

@@ -1,5 +1,6 @@
 #include <cstdlib>
 #include <exception>
+#include <iostream>
 #include <new>
 #include <string>
 #include <vector>
@@ -20,8 +21,10 @@ ExitCode Dispatch(const Arguments& arguments, Console& console) {
       return Commit(arguments, console);
     case Verb::kSimulate:
       return Simulate(arguments, console);
+    case Verb::kServeModel:
+      return ServeModel(arguments, console);
     case Verb::kServe:
-      return Serve(arguments, console);
+      return ServeGateway(arguments, console);
     case Verb::kDemo:
       return RunDemo(console);
     default:
@@ -31,16 +34,26 @@ ExitCode Dispatch(const Arguments& arguments, Console& console) {
 
 ExitCode RefuseUsage(const Error& error, const Arguments& arguments, Console& console) {
   Reporter reporter(arguments, console);
-  if (arguments.op == "cat" || arguments.op == "cp") reporter.LeaveStdoutToData();
+  if (internal::IsOneOf(arguments.op, "cat cp run")) reporter.LeaveStdoutToData();
   reporter.OnRecord({.error = error});
   console.Flush();
   return kExitUsage;
 }
 
-ExitCode Main(const std::vector<std::string>& words, Console& console) {
+// The Python package gives the further words on stdin, each with a NUL after it and then one more,
+// since they may hold secrets and every user can read a command line.
+void AddSupervisorsWords(std::vector<std::string>& words) {
+  if (words != std::vector<std::string>{"serve", "--supervised"}) return;
+  for (std::string word; std::getline(std::cin, word, '\0') && !word.empty();)
+    words.push_back(word);
+}
+
+int Main(std::vector<std::string> words, Console& console) {
+  AddSupervisorsWords(words);
   Arguments arguments;
   const Result<void> parsed = ParseArguments(words, arguments);
   if (!parsed) return RefuseUsage(parsed.error(), arguments, console);
+  if (arguments.verb == Verb::kRun) return RunThroughGateway(arguments, console);
   const ExitCode code = Dispatch(arguments, console);
   const Result<void> printed = console.Finish();
   // Any other status would invite the caller to commit a second time.
@@ -49,7 +62,7 @@ ExitCode Main(const std::vector<std::string>& words, Console& console) {
     return kExitDone;
   }
   // An interrupt is how a server is meant to end.
-  if (Interrupted() && arguments.verb != Verb::kServe) {
+  if (Interrupted() && arguments.verb != Verb::kServeModel) {
     console.Say("interrupted");
     return kExitInterrupted;
   }

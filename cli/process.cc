@@ -9,6 +9,7 @@
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
+#include <map>
 #include <string_view>
 #include <tuple>
 #include <utility>
@@ -19,6 +20,10 @@ namespace {
 constexpr suseconds_t kGraceMicroseconds = 950'000;
 
 std::atomic<bool> interrupted = false;
+// As the process was started.
+std::map<int, struct sigaction> first_actions;
+sigset_t first_mask;
+rlimit first_file_limit{};
 
 void OnInterrupt(int /*signal*/) {
   if (interrupted.exchange(true)) return;
@@ -38,7 +43,7 @@ void Handle(int signal, void (*handler)(int)) {
   struct sigaction action {};
   action.sa_handler = handler;
   action.sa_flags = SA_RESTART;
-  sigaction(signal, &action, nullptr);
+  sigaction(signal, &action, &first_actions[signal]);
 }
 
 bool IsIgnored(int signal) {
@@ -50,14 +55,14 @@ bool IsIgnored(int signal) {
 // wrong way round, so that using it still fails.
 void ReserveStandardDescriptors() {
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+    if (fcntl(fd, F_GETFD) < 0)
+      open("/dev/null", O_CLOEXEC | (fd == STDIN_FILENO ? O_WRONLY : O_RDONLY));
   }
 }
 
 void RaiseOpenFileLimit() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
+  getrlimit(RLIMIT_NOFILE, &first_file_limit);
+  const rlimit limit{first_file_limit.rlim_max, first_file_limit.rlim_max};
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
@@ -73,6 +78,14 @@ void PrepareProcess() {
   // These two become errors of the write that caused them.
   Handle(SIGPIPE, SIG_IGN);
   Handle(SIGXFSZ, SIG_IGN);
+  Handle(SIGCHLD, SIG_DFL);  // If it were ignored, a child's status would be lost.
+  sigprocmask(SIG_BLOCK, nullptr, &first_mask);
+}
+
+void RestoreProcess() {
+  for (const auto& [signal, action] : first_actions) sigaction(signal, &action, nullptr);
+  sigprocmask(SIG_SETMASK, &first_mask, nullptr);
+  setrlimit(RLIMIT_NOFILE, &first_file_limit);
 }
 
 bool Interrupted() { return interrupted; }

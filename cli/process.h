@@ -16,6 +16,9 @@ enum ExitCode {
 // Sets up the signals, the standard descriptors and the open-file limit. Call it first.
 void PrepareProcess();
 
+// Undoes PrepareProcess, between a fork and an exec.
+void RestoreProcess();
+
 // Whether SIGINT, SIGTERM or SIGHUP has come. The process then has just under a second to clean up
 // and exit; after that it is ended with kExitInterrupted.
 bool Interrupted();

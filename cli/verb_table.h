@@ -20,7 +20,9 @@ struct VerbSpec {
   const char* summary;
 };
 
-inline constexpr std::array<VerbSpec, 11> kVerbs = {{
+inline constexpr std::array<VerbSpec, 13> kVerbs = {{
+    {Verb::kRun, "run", "run -- COMMAND...", 1, kMany, "Run any S3 client, paced and settled"},
+    {Verb::kServe, "serve", "serve", 0, 0, "The same gateway, for a whole host"},
     {Verb::kCopy, "cp", "cp [-r] SRC... DST", 2, kMany, "Copy between any two stores"},
     {Verb::kSync, "sync", "sync SRC DST", 2, 2, "Copy what is new or changed in a folder"},
     {Verb::kMove, "mv", "mv [-r] SRC DST", 2, 2, "Copy, and then remove the source"},
@@ -36,8 +38,12 @@ inline constexpr std::array<VerbSpec, 11> kVerbs = {{
 }};
 
 // The other form of `simulate`.
-inline constexpr VerbSpec kServeSpec = {
-    Verb::kServe, "simulate --serve", "simulate --serve", 0, 0, "Serve a model store on loopback"};
+inline constexpr VerbSpec kServeModelSpec = {Verb::kServeModel,
+                                             "simulate --serve",
+                                             "simulate --serve",
+                                             0,
+                                             0,
+                                             "Serve a model store on loopback"};
 
 inline const VerbSpec* FindVerb(std::string_view name) {
   for (const VerbSpec& spec : kVerbs) {

@@ -24,10 +24,18 @@ BEHIND_THE_API = re.compile(r'\bResolveSettings\b|\bprovider(?:\(\))? *[=!]= *"'
 # besides itself.
 USERS = {
     "src/transfer": {"base", "async", "config/scheme.h"},
+    "src/gateway": {
+        "base",
+        "async",
+        "host/real_loop.h",
+        "http/message.h",
+        "providers/object_headers.h",  # For the encoding of metadata in headers.
+    },
     "cli": {
         "transfer",
+        "gateway/gateway.h",
         "sim",
-        *(f"base/{name}.h" for name in ("descriptor", "range", "status", "text", "time")),
+        *(f"base/{name}.h" for name in ("descriptor", "range", "status", "text", "time", "url")),
         # For reading its arguments: URLs, the names of settings, and the files that they name.
         "base/url_secrets.h",
         "config/scheme.h",
@@ -39,8 +47,8 @@ USERS = {
     "examples": set(),
 }
 # The disk is real under a virtual loop too: its locks and file times need the system's clock.
-# Transfers run on the public API, in real time.
-MAY_USE_REAL_WORLD = ("src/host", "src/providers/file", "src/transfer")
+# Transfers and the gateway run on the public API, in real time.
+MAY_USE_REAL_WORLD = ("src/host", "src/providers/file", "src/transfer", "src/gateway")
 
 
 def includes_outside(path: Path, ours: set[str], allowed: set[str]) -> Iterator[str]:

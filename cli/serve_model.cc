@@ -48,7 +48,7 @@ std::string Summary(const sim::Counts& counts) {
 
 }  // namespace
 
-ExitCode Serve(const Arguments& arguments, Console& console) {
+ExitCode ServeModel(const Arguments& arguments, Console& console) {
   const auto fail = [&](const Error& error, ExitCode code) {
     if (arguments.output.json) console.Print(JsonLine(arguments.op, {.error = error}));
     console.Say(error.message());

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+
+// The command that `run` runs.
+
+namespace tidegate::cli {
+
+using Variables = std::map<std::string, std::string>;
+
+Variables OwnVariables();
+
+// Starts `command`, found on the PATH, with the streams, signals and limits that this process was
+// started with. It gets SIGTERM if the calling thread ends first. With `silenced`, its streams are
+// /dev/null. Code::kNotFound if there is no such program.
+Result<pid_t> StartChild(std::vector<std::string> command, const Variables& variables,
+                         bool silenced = false);
+
+// Holds back the signals that Supervise passes on. Call it before StartChild.
+void HoldSignals();
+
+// Passes signals on to `child` until it has ended, and gives its status as waitpid does.
+int Supervise(pid_t child);
+
+// The exit status for a child's. If a signal has ended the child, it ends this process instead.
+int ExitLike(int status);
+
+}  // namespace tidegate::cli

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "async/task_group.h"
+#include "gateway/common.h"
+
+namespace tidegate::gateway {
+
+// The far end of a connection.
+struct Peer {
+  std::string address;      // Its bytes, without the port.
+  std::uint32_t ports = 0;  // Its own, and then the gateway's.
+  bool sought = false;
+  int process = 0;  // Zero if it is not known. -1 if it could not be found.
+};
+
+std::shared_ptr<Peer> PeerOf(int socket);
+
+// Finds which process of this machine is behind a connection. On loopback all callers have one
+// address, so this is what tells them apart. It reads /proc, for many peers at once, and spends a
+// small share of the time on that at most.
+class ProcessFinder {
+ public:
+  ProcessFinder(Loop& loop, internal::TaskGroup& tasks, Cancellation closing)
+      : loop_(loop), tasks_(tasks), closing_(std::move(closing)), found_(loop) {}
+
+  // Starts to look for `peer->process`, unless that has been done.
+  void Seek(const std::shared_ptr<Peer>& peer);
+  // The same, and waits briefly for the answer.
+  Task<void> Find(std::shared_ptr<Peer> peer);
+
+ private:
+  Task<void> Run();
+
+  Loop& loop_;
+  internal::TaskGroup& tasks_;
+  Cancellation closing_;
+  std::vector<std::weak_ptr<Peer>> wanted_;
+  Notifier found_;
+  bool running_ = false;
+};
+
+}  // namespace tidegate::gateway

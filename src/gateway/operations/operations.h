@@ -1,0 +1,63 @@
+#pragma once
+
+#include "gateway/intake.h"
+
+// S3's operations, by their own names.
+
+namespace tidegate::gateway {
+
+using Handler = Task<Result<Reply>>(Call& call);
+
+Handler ListBuckets, CreateBucket, DeleteBucket, HeadBucket, GetBucketLocation;
+Handler ListObjects, ListObjectsV2;
+Handler GetObject, HeadObject, GetObjectTagging;
+Handler PutObject, CopyObject, DeleteObject, DeleteObjects;
+Handler CreateMultipartUpload, UploadPart, UploadPartCopy, CompleteMultipartUpload,
+    AbortMultipartUpload, ListParts, ListMultipartUploads;
+
+struct Operation {
+  enum Target { kService, kBucket, kObject };
+
+  std::string_view name;
+  Handler* handler;
+  std::string_view method;
+  Target target;
+  std::string_view selector{};  // The query parameter that asks for it, if it has one.
+  // What it takes besides what all do, with blanks between. A star ends a prefix.
+  std::string_view parameters{};
+  std::string_view headers{};
+  bool copies = false;      // It is asked for by x-amz-copy-source.
+  bool reads_body = false;  // Otherwise it gets the body as Call::document.
+};
+
+// Code::kUnsupported for an operation that is not offered, and for a parameter or a header that
+// the operation would not honour.
+Result<const Operation*> OperationOf(const S3Request& request);
+
+// The object that a copy reads, at the revision of which its conditions hold.
+struct Original {
+  Store store;
+  ObjectInfo info;
+
+  GetOptions Pinned(Range range = {}) const;
+};
+Task<Result<Original>> FindOriginal(const Call& call);
+
+// The value of a query parameter such as max-keys, or `otherwise`.
+Result<std::uint64_t> NumberIn(const S3Request& request, std::string_view name,
+                               std::uint64_t otherwise);
+
+// Gives names as a listing's encoding-type asks for them.
+class NameEncoder {
+ public:
+  static Result<NameEncoder> For(const S3Request& request);
+
+  std::string Name(std::string_view element, std::string_view name) const;
+  // <EncodingType>, or nothing.
+  std::string Statement() const { return encodes_ ? Text("EncodingType", "url") : ""; }
+
+ private:
+  bool encodes_ = false;
+};
+
+}  // namespace tidegate::gateway
