@@ -154,6 +154,14 @@ def start_model_store(start_server, build_dir):
 
 
 @pytest.fixture
+def start_gateway(start_server, build_dir):
+    """Starts `tidegate serve`: `start_gateway(minio, "--bucket", "lake=s3://bucket/prefix")`."""
+    return lambda upstream, *arguments, **options: start_server(
+        servers.gateway, build_dir / "tidegate", upstream, *arguments, **options
+    )
+
+
+@pytest.fixture
 def model_store(start_model_store):
     """A fresh model store with its defaults. Use its `endpoint`."""
     return start_model_store()

@@ -8,6 +8,7 @@ library.
 import atexit
 import contextlib
 import functools
+import json
 import os
 import select
 import shutil
@@ -244,6 +245,46 @@ def model_store(folder: Path, tidegate: Path, *arguments: str) -> Iterator[Serve
         yield Server(int(port))
     if "Sanitizer" in log.read_text() or "runtime error" in log.read_text():
         raise RuntimeError(f"the model store failed:\n{log.read_text()}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gateway(Server):
+    process: subprocess.Popen[bytes]
+    env: dict[str, str]  # All the variables for a client that must reach it, and nothing else.
+    log: Path
+
+
+@contextlib.contextmanager
+def gateway(
+    folder: Path,
+    tidegate: Path,
+    upstream: Server,
+    *arguments: str,
+    env: Mapping[str, str] | None = None,
+) -> Iterator[Gateway]:
+    """`tidegate serve`, with `upstream` as its S3, any further arguments, and more variables.
+
+    Its keys are the test keys, unless `env` gives others.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    log = folder / "gateway.log"
+    own = client_environment(folder, upstream.endpoint)
+    own |= {"TIDEGATE_GATEWAY_KEY_ID": ACCESS_KEY, "TIDEGATE_GATEWAY_SECRET": SECRET_KEY}
+    own |= env or {}
+    with running([tidegate, "serve", "--json", *arguments], log, own, pipe=True) as run:
+        stdout = run.stdout
+        assert stdout is not None
+        wait_until(lambda: bool(select.select([stdout], [], [], 0)[0]), run, log)
+        started = json.loads(stdout.readline() or "{}")
+        if "variables" not in started:
+            raise RuntimeError(f"the gateway did not start:\n{log.read_text()}")
+        scheme, _, port = started["url"].split(":")
+        theirs = client_environment(folder, started["url"]) | started["variables"]
+        theirs["AWS_SECRET_ACCESS_KEY"] = own["TIDEGATE_GATEWAY_SECRET"]
+        theirs["NO_PROXY"] += ",.localhost"
+        yield Gateway(int(port), scheme, process=run, env=theirs, log=log)
+    if "Sanitizer" in log.read_text() or "runtime error" in log.read_text():
+        raise RuntimeError(f"the gateway failed:\n{log.read_text()}")
 
 
 @dataclass(frozen=True)
