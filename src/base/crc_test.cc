@@ -26,6 +26,7 @@ TEST(Crc, AnyRunAgreesWithItsBytesOneByOne) {
     for (std::size_t cut = 0; cut < data.size(); ++cut) {
       ASSERT_EQ(Crc(kind, data.substr(0, cut)), so_far) << cut;
       ASSERT_EQ(Crc(kind, data.substr(cut), so_far), whole) << cut;
+      ASSERT_EQ(CrcOfBoth(kind, so_far, Crc(kind, data.substr(cut)), data.size() - cut), whole);
       so_far = Crc(kind, data.substr(cut, 1), so_far);
     }
   }

@@ -21,7 +21,13 @@ struct Target {
 
 std::vector<Target> TextTargets();
 std::vector<Target> ReplyTargets();
+std::vector<Target> GatewayTargets();
 std::vector<Target> AllTargets();
+
+// For Target::seeds.
+inline auto Seeds(std::vector<std::string> seeds) {
+  return [seeds = std::move(seeds)] { return seeds; };
+}
 
 // Throws unless `holds`.
 void Require(bool holds, std::string_view property);

@@ -205,10 +205,6 @@ bool ReadDocument(Text text) {
   return in::ParseXml(text).has_value() || json;
 }
 
-auto Seeds(std::vector<std::string> seeds) {
-  return [seeds = std::move(seeds)] { return seeds; };
-}
-
 std::vector<std::string> SettingsSeeds() {
   return {
       "s3://b\nendpoint=http://h:9000/p/\nAWS_REGION=eu-west-1\npart_size=64MiB\ntimeout=30s\n"
