@@ -7,6 +7,7 @@
 
 #include "base/time.h"
 #include "cli/commands.h"
+#include "cli/demo_rescue.h"
 #include "cli/format.h"
 #include "cli/progress_line.h"
 #include "sim/model_server.h"
@@ -23,20 +24,12 @@ constexpr std::uint64_t kFiles = 1000;
 constexpr std::size_t kFileSize = 1024;
 constexpr int kWritesPerSecond = 250;
 constexpr std::chrono::milliseconds kLatency(20);
-// Keeps the whole demo under 30 s, however unlucky a run's backoff is.
+// Keeps the three runs under 30 s, however unlucky a run's backoff is.
 constexpr std::chrono::seconds kLongestRun(13);
 
 struct Trial {
   std::string name;
   Settings settings;
-};
-
-struct Outcome {
-  std::uint64_t lost = 0;
-  std::uint64_t sent = 0;
-  std::uint64_t refused = 0;
-  double seconds = 0;
-  bool cut_short = false;
 };
 
 std::string KeyOf(std::uint64_t file) { return fmt::format("file-{:04}", file); }
@@ -95,7 +88,7 @@ Result<Location> MakeFiles(transfer::Locator& locator) {
 }
 
 // Each run has a new client and a new store, so that none learns from another.
-Result<Outcome> RunTrial(const Trial& trial, Console& console, bool show_progress) {
+Result<DemoOutcome> RunTrial(const Trial& trial, Console& console, bool show_progress) {
   sim::Model model;
   model.AddLimit({.classes = {sim::RequestClass::kWrite}, .rate = kWritesPerSecond});
   const std::string bucket = model.options().buckets.front();
@@ -111,7 +104,7 @@ Result<Outcome> RunTrial(const Trial& trial, Console& console, bool show_progres
   Watcher watcher(console, show_progress, trial.name, client);
   transfer::Job job(watcher);
   transfer::Copy(job, {from}, to, {.recursive = true});
-  Outcome outcome{.seconds = watcher.seconds(), .cut_short = job.stopped()};
+  DemoOutcome outcome{.seconds = watcher.seconds(), .cut_short = job.stopped()};
   console.SetStatus("");
   TG_CHECK(watcher.trouble());
 
@@ -129,15 +122,45 @@ std::string Row(const Cells&... cells) {
   return fmt::format("  {:<15}{:>10}{:>17}{:>10}{}", cells...);
 }
 
-std::string RowOf(const Trial& trial, const Outcome& outcome) {
-  return Row(trial.name, FormatCount(outcome.lost),
+std::string RowOf(std::string_view name, const DemoOutcome& outcome) {
+  return Row(name, FormatCount(outcome.lost),
              FormatCount(outcome.refused) + " of " + FormatCount(outcome.sent),
              fmt::format("{:.1f} s", outcome.seconds), outcome.cut_short ? " (stopped)" : "");
 }
 
+ExitCode ShowRescue(Console& console) {
+  console.Flush();
+  const std::optional<OtherClient> client = FindOtherClient();
+  if (!client) {
+    console.Print(
+        "\nWith pyarrow, boto3, s5cmd or the AWS CLI installed, this also shows `tidegate run`.");
+    return kExitDone;
+  }
+  console.Print(fmt::format(
+      "\nNow {}, unmodified, uploads {} files to a store that takes {} writes a second.\n",
+      client->name, kRescueFiles, kRescueWritesPerSecond));
+  for (const bool through_gateway : {false, true}) {
+    console.Flush();
+    const Result<DemoOutcome> outcome = RunOtherClient(*client, through_gateway);
+    if (Interrupted()) return kExitInterrupted;
+    if (!outcome) {
+      console.Say(outcome.error().message());
+      return kExitFailed;
+    }
+    console.Print(RowOf(through_gateway ? "tidegate run" : "by itself", *outcome));
+  }
+  return kExitDone;
+}
+
 // NOLINTBEGIN(concurrency-mt-unsafe): no other thread has started.
 void ForgetUsersSetUp() {
+  // These find another client, if one is installed.
+  const std::string path = Variable("PATH");
+  const std::string home = Variable("HOME");
   clearenv();
+  setenv("PATH", path.c_str(), 1);
+  setenv("HOME", home.c_str(), 1);
+  setenv("AWS_EC2_METADATA_DISABLED", "true", 1);
   setenv("AWS_CONFIG_FILE", "/dev/null", 1);
   setenv("AWS_SHARED_CREDENTIALS_FILE", "/dev/null", 1);
 }
@@ -160,19 +183,19 @@ ExitCode RunDemo(Console& console) {
   console.Print(Row("", "files lost", "requests wasted", "time", ""));
   for (const Trial& trial : trials) {
     console.Flush();
-    const Result<Outcome> outcome = RunTrial(trial, console, show_progress);
+    const Result<DemoOutcome> outcome = RunTrial(trial, console, show_progress);
     if (Interrupted()) return kExitInterrupted;
     if (!outcome) {
       console.Say(outcome.error().message());
       return kExitFailed;
     }
-    console.Print(RowOf(trial, *outcome));
+    console.Print(RowOf(trial.name, *outcome));
   }
   console.Print(
       fmt::format("\nLost: not in the store afterwards. Wasted: refused, as counted by the store.\n"
                   "At this limit, all the files take about {} s at best. Pacing is the default.",
                   kFiles / kWritesPerSecond));
-  return kExitDone;
+  return ShowRescue(console);
 }
 
 }  // namespace tidegate::cli

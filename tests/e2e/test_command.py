@@ -1,7 +1,9 @@
 """The verbs, on local folders and the model store."""
 
+import importlib.util
 import os
 import re
+import sys
 
 import pytest
 
@@ -296,12 +298,16 @@ def test_stats_verbose_and_warnings(tidegate, start_model_store, tmp_path):
     assert tidegate.run(*idle, "--quiet").stderr == ""
 
 
-def test_the_demo_measures_three_runs_whatever_the_users_set_up(tidegate, dead_endpoint):
+def test_the_demo_measures_its_runs_whatever_the_users_set_up(tidegate, dead_endpoint):
     write_tree(tidegate.home, {".aws/config": b"[broken", ".aws/credentials": b"[broken"})
     env = {"AWS_PROFILE": "none", "TIDEGATE_PACING": "bad", "all_proxy": dead_endpoint}
+    env["PATH"] = os.path.dirname(sys.executable)
     table = tidegate.run("demo", env=env).stdout.replace(",", "")
     rows = re.findall(r"^  (\w[a-z ]+?) +(\d+) +(\d+) of (\d+) ", table, re.MULTILINE)
     runs = {name: tuple(map(int, figures)) for name, *figures in rows}
+    if any(map(importlib.util.find_spec, ["pyarrow", "boto3"])):
+        alone, rescued = runs.pop("by itself"), runs.pop("tidegate run")
+        assert rescued[0] == 0 and rescued[1] < alone[1], table
     assert list(runs) == ["no retries", "retries alone", "pacing"]
     assert all(lost + sent - wasted == 1000 for lost, wasted, sent in runs.values()), table
     assert runs["pacing"][0] == 0
