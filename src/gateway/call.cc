@@ -41,14 +41,19 @@ Task<Result<Condition>> ConditionOf(const Call& call) {
 Task<Result<PutResult>> Publish(const Call& call, Condition condition, std::string digest,
                                 Send send) {
   if (condition.kind() == Condition::Kind::kNone) TG_AWAIT_RETURN(send());
-  ConditionalWrite write{call.name(),
-                         std::move(condition),
-                         std::move(digest),
-                         call.caller.id,
-                         call.connection.peer()->ports,
-                         std::move(send),
-                         [&call] { return call.Await(call.store().Head(call.request.key)); }};
-  TG_AWAIT_RETURN(call.service.referee.Write(std::move(write), call.cancel()));
+  const ConditionalWrite write{call.name(),
+                               std::move(condition),
+                               std::move(digest),
+                               call.caller.id,
+                               call.connection.peer()->ports,
+                               std::move(send),
+                               [&call] { return call.Await(call.store().Head(call.request.key)); }};
+  TG_AWAIT(auto result, call.service.referee.Write(write, call.cancel()));
+  if (result || result.error().code() != Code::kPreconditionFailed) co_return result;
+  // S3 tells a missing object from a changed one.
+  TG_AWAIT(const auto there, write.head());
+  if (there || there.error().code() != Code::kNotFound) co_return result;
+  co_return S3Error(404, "NoSuchKey", there.error().message());
 }
 
 KeepAlive::KeepAlive(const Call& call)

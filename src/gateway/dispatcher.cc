@@ -5,7 +5,7 @@ namespace {
 
 // With this many requests under way, one of them for this long, it matters whose each one is.
 constexpr std::size_t kCrowd = 8;
-constexpr Duration kBackedUp = std::chrono::milliseconds(500);
+constexpr Duration kBackedUp = std::chrono::milliseconds(250);
 
 constexpr Duration kRepeatMemory = std::chrono::minutes(1);
 constexpr std::size_t kMostDropped = 8192;
@@ -142,7 +142,8 @@ Reply Dispatcher::Refuse(const Connection& connection, const Error& error,
   if (connection.replying())
     message = std::exchange(refusal.code, "InternalError") + ": " + message;
   return {.status = refusal.status,
-          .document = Element("Error", Text("Code", refusal.code) + Text("Message", message))};
+          .document = Element("Error", Text("Code", refusal.code) + Text("Message", message) +
+                                           Text("RequestId", connection.request_id()))};
 }
 
 Task<void> Dispatcher::Deliver(Connection& connection, Reply reply) {

@@ -35,6 +35,7 @@ Task<Result<std::string_view>> Connection::Receive(std::size_t most, TimePoint d
 Task<Result<bool>> Connection::ReadHead() {
   TimePoint deadline = loop_.Now() + (parser_ && unread_.empty() ? kLongestIdle : kLongestHead);
   parser_.emplace();
+  request_id_ = fmt::format("{:016X}", loop_.Random());
   status_ = 0;
   while (true) {
     std::string_view input = unread_;
@@ -96,6 +97,7 @@ void Connection::BeginReply(int status, const Headers& headers, std::optional<st
     text += "\r\n";
   };
   add("server", "Tidegate");
+  add("x-amz-request-id", request_id_);
   add("date", internal::FormatHttpDate(loop_.WallNow()));
   for (const auto& [name, value] : headers) add(name, value);
   if (!size) add("transfer-encoding", "chunked");

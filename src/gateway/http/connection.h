@@ -24,6 +24,7 @@ class Connection {
   // False if the caller sends no further request. An error is one to answer.
   Task<Result<bool>> ReadHead();
   const RequestHead& head() const { return parser_->head(); }
+  const std::string& request_id() const { return request_id_; }
   bool body_ended() const { return parser_->done(); }
   // Gives `sink` the body bytes among the next `most` that come. If there are none by `deadline`,
   // the result is Code::kTimeout.
@@ -65,6 +66,7 @@ class Connection {
   std::span<char> scratch_;
   std::string unread_;  // Received, and not yet parsed.
   std::optional<RequestParser> parser_;
+  std::string request_id_;
   TimePoint last_served_;
   bool idle_ = true;
   bool owes_continue_ = false;
