@@ -54,7 +54,15 @@ ClientVariables ClientVariables::For(const std::string& endpoint, const Credenti
   if (!tls) change.set["AWS_ALLOW_HTTP"] = "true";
   // This one leads every AWS service there, so it is set only where it might win over the others.
   if (current.contains("AWS_ENDPOINT_URL")) change.set["AWS_ENDPOINT_URL"] = endpoint;
+  // PyIceberg has variables for each catalog, and none for all.
+  constexpr std::string_view kCatalog = "PYICEBERG_CATALOG__";
+  const auto add_catalog = [&](const std::string& start) {
+    change.set[start + "__S3__ENDPOINT"] = endpoint;
+    change.set[start + "__S3__REGION"] = region;
+  };
+  add_catalog(std::string(kCatalog) + "DEFAULT");
   for (const auto& [name, value] : current) {
+    if (name.starts_with(kCatalog)) add_catalog(name.substr(0, name.find("__", kCatalog.size())));
     if (internal::IsOneOf(name, kSuperseded)) change.unset.push_back(name);
   }
   return change;

@@ -86,6 +86,20 @@ Result<std::optional<Credentials>> GivenKeys(const gateway::Options& options) {
   return keys;
 }
 
+ClientVariables ChangeOfOwnVariables(const gateway::Options& options, const std::string& endpoint) {
+  Variables own = OwnVariables();
+  if (options.settings.contains("region")) own["AWS_REGION"] = options.settings.at("region");
+  return ClientVariables::For(endpoint, options.keys, own);
+}
+
+// As `run` would change them. An empty one is to be unset.
+void PrintForSupervisor(const gateway::Options& options, const std::string& endpoint,
+                        Console& console) {
+  ClientVariables change = ChangeOfOwnVariables(options, endpoint);
+  for (const std::string& name : change.unset) change.set[name] = "";
+  console.Print(JsonLine(endpoint, change.set));
+}
+
 void PrintVariables(const Arguments& arguments, const std::string& endpoint,
                     const Credentials& keys, bool keys_were_given, Console& console) {
   // The reader's shell may have either, and the gateway cannot know.
@@ -158,11 +172,9 @@ int RunAndReport(const Arguments& arguments, Console& console) {
   const Result<Gateway*> gateway = host.Start(options);
   if (!gateway) return exited(host.Fail(gateway.error()));
 
-  Variables variables = OwnVariables();
-  if (options.settings.contains("region")) variables["AWS_REGION"] = options.settings.at("region");
-  const auto change = ClientVariables::For((*gateway)->endpoint(), options.keys, variables);
+  const ClientVariables change = ChangeOfOwnVariables(options, (*gateway)->endpoint());
   HoldSignals();
-  const Result<pid_t> child = StartChild(arguments.operands, change.AppliedTo(variables));
+  const Result<pid_t> child = StartChild(arguments.operands, change.AppliedTo(OwnVariables()));
   if (!child) {
     host.Fail(child.error());
     return exited(child.error().code() == Code::kNotFound ? kExitNoSuchCommand : kExitCannotRun);
@@ -190,7 +202,11 @@ ExitCode ServeGateway(const Arguments& arguments, Console& console) {
   const Result<Gateway*> gateway = host.Start(options);
   if (!gateway) return host.Fail(gateway.error());
 
-  PrintVariables(arguments, (*gateway)->endpoint(), options.keys, given->has_value(), console);
+  if (arguments.supervised) {
+    PrintForSupervisor(options, (*gateway)->endpoint(), console);
+  } else {
+    PrintVariables(arguments, (*gateway)->endpoint(), options.keys, given->has_value(), console);
+  }
   console.Flush();
   if (!arguments.output.quiet && !arguments.output.json)
     console.Log(Advice((*gateway)->endpoint()));
