@@ -7,6 +7,8 @@
 namespace tidegate::gateway {
 namespace {
 
+constexpr std::string_view kContinue = "HTTP/1.1 100 Continue\r\n\r\n";
+
 // Longer than clients keep an idle connection, so that closing it does not race with its next use.
 constexpr Duration kLongestIdle = std::chrono::minutes(2);
 constexpr Duration kLongestHead = std::chrono::seconds(20);
@@ -62,7 +64,7 @@ Task<Result<bool>> Connection::ReadHead() {
 
 Task<Status> Connection::ReadBody(const Sink& sink, std::size_t most, TimePoint deadline) {
   if (std::exchange(owes_continue_, false)) {
-    socket_.Queue("HTTP/1.1 100 Continue\r\n\r\n");
+    socket_.Queue(kContinue);
     TG_AWAIT_CHECK(Send(""));
   }
   std::string_view input = unread_;
@@ -82,6 +84,8 @@ void Connection::BeginReply(int status, const Headers& headers, std::optional<st
   status_ = status;
   sends_chunks_ = !size;
   closing_ = closing_ || !body_ended();
+  // Also for an empty body, or botocore takes this reply's status for that of its next request.
+  if (std::exchange(owes_continue_, false) && !closing_) socket_.Queue(kContinue);
   const auto reason =
       boost::beast::http::obsolete_reason(static_cast<boost::beast::http::status>(status));
   std::string text = fmt::format("HTTP/1.1 {} {}\r\n", status, std::string_view(reason));
