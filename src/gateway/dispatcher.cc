@@ -5,7 +5,7 @@ namespace {
 
 // With this many requests under way, one of them for this long, it matters whose each one is.
 constexpr std::size_t kCrowd = 8;
-constexpr Duration kBackedUp = std::chrono::milliseconds(250);
+constexpr Duration kBackedUp = std::chrono::milliseconds(100);
 
 constexpr Duration kRepeatMemory = std::chrono::minutes(1);
 constexpr std::size_t kMostDropped = 8192;
@@ -71,7 +71,7 @@ Task<Result<Reply>> Dispatcher::Carry(Connection& connection, std::string_view& 
     TG_AWAIT_ASSIGN(body, intake.ReadDocument());
     call.document = body.bytes.view();
   }
-  TG_AWAIT(call.caller, Identify(connection));
+  call.caller = Identify(connection);
   const auto entry = under_way_.insert(under_way_.end(), loop_.Now());
   TG_AWAIT(Result<Reply> reply, chosen->handler(call));
   under_way_.erase(entry);
@@ -80,21 +80,21 @@ Task<Result<Reply>> Dispatcher::Carry(Connection& connection, std::string_view& 
 }
 
 // A caller is a process where that is known, and otherwise one kind of program at one address.
-Task<Caller> Dispatcher::Identify(Connection& connection) {
+Caller Dispatcher::Identify(Connection& connection) {
   const RequestHead& head = connection.head();
   const std::shared_ptr<Peer>& peer = connection.peer();
-  if (under_way_.size() >= kCrowd && loop_.Now() - under_way_.front() >= kBackedUp) {
-    TG_AWAIT_VOID(processes_.Find(peer));
-  } else if (head.method != "GET" && head.headers.Find("if-none-match")) {
-    processes_.Seek(peer);  // In case it loses, and has to be recognised at its next try.
-  }
+  const bool backed_up =
+      under_way_.size() >= kCrowd && loop_.Now() - under_way_.front() >= kBackedUp;
+  // A create may lose, and its sender then has to be recognised at its next try.
+  if (backed_up || (head.method != "GET" && head.headers.Find("if-none-match")))
+    processes_.Seek(peer);
   const std::string_view agent = head.headers.Get("user-agent");
-  const std::string identity = fmt::format("{} {} {}", peer->address, std::max(peer->process, 0),
-                                           agent.substr(0, agent.find(' ')));
+  const std::string identity =
+      fmt::format("{} {} {}", peer->address, peer->process, agent.substr(0, agent.find(' ')));
   const std::string fingerprint = FingerprintOf(head);
   const bool repeats = dropped_.Find(fingerprint) != nullptr;
   dropped_.Erase(fingerprint);
-  co_return Caller{std::hash<std::string>()(identity), repeats};
+  return Caller{std::hash<std::string>()(identity), repeats};
 }
 
 // A signed request for these paths is for a bucket of that name.

@@ -23,7 +23,7 @@ class Dispatcher {
  private:
   // Sets `operation` as soon as that is known.
   Task<Result<Reply>> Carry(Connection& connection, std::string_view& operation);
-  Task<Caller> Identify(Connection& connection);
+  Caller Identify(Connection& connection);
   std::optional<Reply> AnswerMonitor(const S3Request& request);
   Reply Refuse(const Connection& connection, const Error& error, std::string_view operation);
   Task<void> Deliver(Connection& connection, Reply reply);

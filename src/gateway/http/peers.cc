@@ -12,7 +12,7 @@ namespace tidegate::gateway {
 namespace {
 
 constexpr int kRestPerScan = 10;
-constexpr Duration kLongestFind = std::chrono::milliseconds(250);
+constexpr Duration kLeastRest = std::chrono::milliseconds(250);
 
 using Processes = std::map<std::uint32_t, int>;  // By Peer::ports.
 
@@ -73,17 +73,9 @@ std::shared_ptr<Peer> PeerOf(int socket) {
 
 void ProcessFinder::Seek(const std::shared_ptr<Peer>& peer) {
   if (std::exchange(peer->sought, true)) return;
+  peer->process = -1 - searches_;
   wanted_.emplace_back(peer);
   if (!std::exchange(running_, true)) tasks_.Spawn(Run());
-}
-
-Task<void> ProcessFinder::Find(std::shared_ptr<Peer> peer) {
-  Seek(peer);
-  if (peer->process != 0) co_return;
-  CancelSource limit;
-  limit.CancelAfter(loop_, kLongestFind);
-  while (peer->process == 0 && !limit.token().cancelled())
-    TG_AWAIT_VOID(found_.Wait(limit.token()));
 }
 
 Task<void> ProcessFinder::Run() {
@@ -91,13 +83,14 @@ Task<void> ProcessFinder::Run() {
     std::vector<std::shared_ptr<Peer>> peers;
     Processes processes;
     for (const auto& wanted : std::exchange(wanted_, {})) {
-      if (const auto peer = wanted.lock()) processes[peers.emplace_back(peer)->ports] = -1;
+      if (const auto peer = wanted.lock()) processes[peers.emplace_back(peer)->ports] = 0;
     }
+    ++searches_;
     const TimePoint start = loop_.Now();
     TG_AWAIT(processes, internal::RunBlocking(loop_, [&processes] { return FillIn(processes); }));
     for (const auto& peer : peers) peer->process = processes[peer->ports];
-    found_.NotifyAll();
-    TG_AWAIT_VOID(internal::Sleep(loop_, kRestPerScan * (loop_.Now() - start), closing_));
+    const Duration rest = std::max(kLeastRest, kRestPerScan * (loop_.Now() - start));
+    TG_AWAIT_VOID(internal::Sleep(loop_, rest, closing_));
   }
   running_ = false;
 }

@@ -15,7 +15,9 @@ struct Peer {
   std::string address;      // Its bytes, without the port.
   std::uint32_t ports = 0;  // Its own, and then the gateway's.
   bool sought = false;
-  int process = 0;  // Zero if it is not known. -1 if it could not be found.
+  // Zero if it is not known. While it is sought, a negative number that the peers of one search
+  // share, which keeps a newcomer apart from an older crowd.
+  int process = 0;
 };
 
 std::shared_ptr<Peer> PeerOf(int socket);
@@ -26,12 +28,10 @@ std::shared_ptr<Peer> PeerOf(int socket);
 class ProcessFinder {
  public:
   ProcessFinder(Loop& loop, internal::TaskGroup& tasks, Cancellation closing)
-      : loop_(loop), tasks_(tasks), closing_(std::move(closing)), found_(loop) {}
+      : loop_(loop), tasks_(tasks), closing_(std::move(closing)) {}
 
   // Starts to look for `peer->process`, unless that has been done.
   void Seek(const std::shared_ptr<Peer>& peer);
-  // The same, and waits briefly for the answer.
-  Task<void> Find(std::shared_ptr<Peer> peer);
 
  private:
   Task<void> Run();
@@ -40,7 +40,7 @@ class ProcessFinder {
   internal::TaskGroup& tasks_;
   Cancellation closing_;
   std::vector<std::weak_ptr<Peer>> wanted_;
-  Notifier found_;
+  int searches_ = 0;
   bool running_ = false;
 };
 
