@@ -60,8 +60,11 @@ def relay(asked: Asked, endpoint: str) -> Reply:
 
 
 @contextlib.contextmanager
-def canned_store(folder: Path, answer: Callable[[Asked], Reply]) -> Iterator[CannedStore]:
-    """A reply with less body than its Content-Length is cut short. A header of None is left out."""
+def canned_store(folder: Path, answer: Callable[[Asked], Reply | None]) -> Iterator[CannedStore]:
+    """A reply with less body than its Content-Length is cut short. A header of None is left out.
+
+    With None for a reply, the connection is closed.
+    """
     store = CannedStore()
 
     class Handler(BaseHTTPRequestHandler):
@@ -70,7 +73,9 @@ def canned_store(folder: Path, answer: Callable[[Asked], Reply]) -> Iterator[Can
             sent = self.rfile.read(int(fields.get("content-length", 0)))
             asked = Asked(self.command, self.path, fields, sent)
             store.requests.append(asked)
-            status, headers, body = answer(asked)
+            if (reply := answer(asked)) is None:
+                return
+            status, headers, body = reply
             self.send_response(status)
             for name, text in {"Content-Length": str(len(body)), **headers}.items():
                 if text is not None:

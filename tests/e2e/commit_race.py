@@ -16,7 +16,7 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,13 @@ class Append:
     seconds: float
     error: str = ""  # Empty if it was acknowledged.
     version: int | None = None  # deltalake does not tell.
+
+
+@dataclass(frozen=True)
+class Contents:
+    log: Log
+    rows: Sequence[str]
+    data_files: Sequence[str]  # All that are stored, whether the log has them or not.
 
 
 # Waits at the barrier once it is ready, and then makes the appends of these ids in turn.
@@ -146,6 +153,22 @@ class Table:
         with self._peer("read") as peer:
             return peer.communicate(timeout=SECONDS_ALLOWED)[0].split()
 
+    def maintain_by_deltalake(self) -> Any:
+        """The rows after each of an append, an overwrite, a merge, an optimize and a vacuum."""
+        with self._peer("maintain") as peer:
+            output = peer.communicate(timeout=SECONDS_ALLOWED)[0]
+        return json.loads(output)
+
+    def contents(self) -> Contents:
+        """From a copy on disk, since deltalake cannot reach every store."""
+        with tempfile.TemporaryDirectory() as folder:
+            self._run("cp", "-r", f"{self.url}/", f"{folder}/")
+            return Contents(
+                log=read_log(Path(folder)),
+                rows=replace(self, url=folder).rows_by_deltalake(),
+                data_files=sorted(path.name for path in Path(folder).glob("*.parquet")),
+            )
+
 
 def read_log(table: Path) -> Log:
     names = ((COMMIT_NAME.search(str(path)), path) for path in table.glob("_delta_log/*.json"))
@@ -189,6 +212,16 @@ def audit(log: Log, appends: Sequence[Append]) -> list[str]:
     if len(times) != acknowledged:
         flaws.append(f"{len(times)} files are added, but {acknowledged} were acknowledged")
     return flaws
+
+
+def audit_rows(rows: Sequence[str], appends: Sequence[Append]) -> list[str]:
+    """The rows that are not there once for each acknowledged append."""
+    times, wanted = Counter(rows), Counter(append.id for append in appends if not append.error)
+    return [
+        f"row {row} is there {times[row]} times"
+        for row in sorted(times | wanted)
+        if times[row] != wanted[row]
+    ]
 
 
 def log_writes(requests: Sequence[servers.LoggedRequest]) -> list[servers.LoggedRequest]:

@@ -3,12 +3,13 @@
 import contextlib
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import servers
 from azure_support import connection_string
-from commit_race import Table
+from canned_store import Asked, Reply, canned_store, relay
+from commit_race import COMMIT_NAME, Table
 
 
 @dataclass(frozen=True)
@@ -71,3 +72,47 @@ def on_azurite(folder: Path, tidegate: Path, azurite: servers.Server) -> Iterato
 def on_disk(folder: Path, tidegate: Path) -> Iterator[Arena]:
     folder.mkdir(parents=True, exist_ok=True)
     yield _arena(folder, tidegate, f"file://{folder}/table", None)
+
+
+@contextlib.contextmanager
+def through_gateway(
+    folder: Path, table: Table, *arguments: str
+) -> Iterator[tuple[Table, servers.Gateway]]:
+    """The same table, as the clients of a gateway see it. A bucket that is not on S3 is mapped."""
+    url = table.url
+    if not url.startswith("s3://"):
+        bucket, _, name = url.rpartition("/")
+        url, arguments = f"s3://lake/{name}", (*arguments, "--bucket", f"lake={bucket}")
+    with (
+        servers.closed_port() as port,  # The table's own variables lead to its store.
+        servers.gateway(
+            folder, table.tidegate, servers.Server(port), *arguments, env=table.env
+        ) as gateway,
+    ):
+        yield Table(table.tidegate, url, gateway.env), gateway
+
+
+def lost_races(gateway: servers.Gateway) -> int:
+    """Those that its clients were told of. Most cost no write, so the store cannot count them."""
+    return round(gateway.metric("tidegate_gateway_replies_total", 'status="412"'))
+
+
+@contextlib.contextmanager
+def with_commit_in_doubt(
+    folder: Path, table: Table, status: int | None
+) -> Iterator[tuple[Table, list[Asked]]]:
+    """The same table on S3, where the next commit lands but gets `status`, or with None no reply.
+
+    The list then has that commit's request.
+    """
+    struck: list[Asked] = []
+
+    def answer(asked: Asked) -> Reply | None:
+        reply = relay(asked, table.env["AWS_ENDPOINT_URL"])
+        if struck or asked.method != "PUT" or reply[0] != 200 or not COMMIT_NAME.search(asked.path):
+            return reply
+        struck.append(asked)
+        return (status, {}, b"<Error><Code>InternalError</Code></Error>") if status else None
+
+    with canned_store(folder, answer) as front:
+        yield replace(table, env={**table.env, "AWS_ENDPOINT_URL": front.endpoint}), struck

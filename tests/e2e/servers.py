@@ -253,6 +253,17 @@ class Gateway(Server):
     env: dict[str, str]  # All the variables for a client that must reach it, and nothing else.
     log: Path
 
+    def metric(self, name: str, label: str = "") -> float:
+        """The sum of the series of that name whose labels hold the text `label`."""
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(f"{self.endpoint}/metrics", timeout=START_SECONDS) as reply:
+            samples = [line.rpartition(" ") for line in reply.read().decode().splitlines()]
+        return sum(
+            float(value)
+            for series, _, value in samples
+            if series.partition("{")[0] == name and label in series
+        )
+
 
 @contextlib.contextmanager
 def gateway(
