@@ -1,9 +1,11 @@
 """Sets of files, and the commands with which Tidegate and its peers copy them."""
 
 import argparse
+import contextlib
 import filecmp
 import os
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,6 +42,18 @@ class Bench:
             | {"S3_ENDPOINT_URL": server.endpoint}
             | ({"SSL_CERT_FILE": str(ca), "TIDEGATE_CA_BUNDLE": str(ca)} if ca else {})
         )
+
+    def gateway(self, store: servers.Server) -> contextlib.AbstractContextManager[servers.Gateway]:
+        return servers.gateway(self.folder / "gateway", self.tidegate, store, *self.settings)
+
+    @contextlib.contextmanager
+    def route(self, store: servers.Server, through_gateway: bool) -> Iterator[dict[str, str]]:
+        """The variables that lead a tool to the store, directly or through a new gateway."""
+        if through_gateway:
+            with self.gateway(store) as gateway:
+                yield gateway.env
+        else:
+            yield self.environment(store)
 
     def copy(self, tool: str, bucket: str, local: Path, upload: bool) -> Command:
         if tool == "crt":

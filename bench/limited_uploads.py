@@ -4,14 +4,16 @@ import argparse
 import contextlib
 import hashlib
 import json
+import math
 import random
 import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import frame
 import servers
@@ -42,7 +44,7 @@ class Run:
     statuses: Sequence[int | None]  # None for a job that was still running at the end.
     outputs: Sequence[str]
     requests: Sequence[servers.LoggedRequest]
-    stored: Mapping[str, str]  # The MD5 that MinIO lists, by key.
+    stored: Mapping[str, str]  # The MD5 of what MinIO holds, by key.
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,11 @@ def accepted_keys(requests: Sequence[servers.LoggedRequest]) -> set[str]:
     return {key_of(r) for r in requests if r.method == "PUT" and r.status == 200}
 
 
+def span_of(requests: Sequence[servers.LoggedRequest]) -> float:
+    """The seconds from the first one's start to the last one's end."""
+    return max(r.time for r in requests) - min(r.time - r.seconds for r in requests)
+
+
 def count_traffic(requests: Sequence[servers.LoggedRequest], rate: int) -> Traffic:
     """Any request takes time, but only writes are limited.
 
@@ -73,8 +80,7 @@ def count_traffic(requests: Sequence[servers.LoggedRequest], rate: int) -> Traff
     writes = writes_among(requests)
     if not writes:
         return Traffic(seconds=0, delivered=0, throttled=0, writes=0)
-    start = min(request.time - request.seconds for request in requests)
-    seconds = max(request.time for request in requests) - start
+    seconds = span_of(requests)
     steps = {(key_of(w), w.method, "uploadId=" in w.target) for w in writes if w.status == 200}
     return Traffic(
         seconds=seconds,
@@ -126,6 +132,8 @@ def make_files(folder: Path, jobs: int, files: int) -> dict[str, str]:
 
 
 def python_of(tool: str) -> str | Path:
+    if tool == "pyarrow":
+        return frame.ROOT / ".cache/tools/bin/python"
     if tool != "lance":
         return sys.executable
     python = frame.ROOT / ".cache/lance/bin/python"
@@ -134,19 +142,32 @@ def python_of(tool: str) -> str | Path:
     return python
 
 
+def table_command(tool: str, source: Path, url: str) -> Command:
+    return [python_of(tool), frame.ROOT / "bench/table_peer.py", tool, source, url]
+
+
 def upload_command(tool: str, source: Path, bench: Bench) -> Command:
     prefix = f"{source.name}/"
-    if tool in TABLE_WRITERS:
-        script = frame.ROOT / "bench/table_peer.py"
-        return [python_of(tool), script, tool, source, f"s3://{BUCKET}/{prefix}"]
+    if tool in (*TABLE_WRITERS, "pyarrow"):
+        return table_command(tool, source, f"s3://{BUCKET}/{prefix}")
     if tool in ("boto3", "crt"):
         return [python_of(tool), frame.ROOT / "bench/upload_peer.py", tool, source, BUCKET, prefix]
     command = bench.copy(tool, f"{BUCKET}/{source.name}", source, upload=True)
     return [*command, "--json"] if tool == "tidegate" else command
 
 
-def run_jobs(jobs: Sequence[Job], seconds: float) -> list[int | None]:
-    """Runs them all at once, and gives their exit statuses. After `seconds`, it kills the rest."""
+def silence_at(front: servers.Nginx) -> float:
+    """The seconds since a request last ended there."""
+    return time.time() - front.access_log.stat().st_mtime
+
+
+def run_jobs(
+    jobs: Sequence[Job], seconds: float, hung: Callable[[], bool] = lambda: False
+) -> list[int | None]:
+    """Runs them all at once, and gives their exit statuses.
+
+    After `seconds`, or once they are `hung`, it kills the rest.
+    """
     with contextlib.ExitStack() as stack:
         processes = []
         for job in jobs:
@@ -158,9 +179,34 @@ def run_jobs(jobs: Sequence[Job], seconds: float) -> list[int | None]:
             stack.callback(process.kill)
         deadline = time.monotonic() + seconds
         for process in processes:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(max(0, deadline - time.monotonic()))
+            while process.poll() is None and time.monotonic() < deadline and not hung():
+                time.sleep(0.05)
         return [process.poll() for process in processes]
+
+
+def keep_logs(
+    label: str,
+    statuses: Sequence[int | None],
+    front: servers.Nginx,
+    errors: Path,
+    keep: Path | None,
+) -> None:
+    """Also shows the last error, if a job failed."""
+    if any(statuses):
+        lines = errors.read_text(errors="replace").splitlines() or ["no message"]
+        frame.progress(f"{label}: {lines[-1][:300]}")
+    if keep:
+        shutil.copy(front.access_log, keep / f"{label}.nginx.log")
+        shutil.copy(errors, keep / f"{label}.errors.log")
+
+
+def _md5_of(client: Any, entry: Mapping[str, str]) -> str:
+    """The ETag of an upload in parts is no MD5."""
+    if "-" not in entry["ETag"]:
+        return entry["ETag"].strip('"')
+    return hashlib.md5(
+        client.get_object(Bucket=BUCKET, Key=entry["Key"])["Body"].read()
+    ).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -171,17 +217,12 @@ class _Stage:
     jobs: Sequence[Job]
 
     def result(self, statuses: Sequence[int | None], keep: Path | None) -> Run:
-        errors = self.jobs[0].errors
-        if any(statuses):
-            lines = errors.read_text(errors="replace").splitlines() or ["no message"]
-            frame.progress(f"{self.label}: {lines[-1][:300]}")
-        if keep:
-            shutil.copy(self.front.access_log, keep / f"{self.label}.nginx.log")
-            shutil.copy(errors, keep / f"{self.label}.errors.log")
+        keep_logs(self.label, statuses, self.front, self.jobs[0].errors, keep)
         requests = self.front.requests()  # Before the listing, so that this has all they stored.
-        pages = servers.s3_client(self.store.endpoint).get_paginator("list_objects_v2")
+        client = servers.s3_client(self.store.endpoint)
+        pages = client.get_paginator("list_objects_v2")
         stored = {
-            entry["Key"]: entry["ETag"].strip('"')
+            entry["Key"]: _md5_of(client, entry)
             for page in pages.paginate(Bucket=BUCKET)
             for entry in page.get("Contents", [])
         }
@@ -196,6 +237,8 @@ class Uploads:
     limit: servers.Limit
     seconds: float  # After which the jobs are killed.
     options: argparse.Namespace
+    through_gateway: bool = False
+    longest_silence: float = math.inf  # In nginx's log, after which the jobs are killed too.
 
     @contextlib.contextmanager
     def _stage(self, label: str) -> Iterator[_Stage]:
@@ -203,13 +246,14 @@ class Uploads:
             frame.scratch_folder(SCRATCH_BYTES) as folder,
             servers.minio(folder / "minio") as store,
             servers.nginx(folder / "nginx", store, writes=self.limit) as front,
+            Bench(folder, self.options).route(front, self.through_gateway) as env,
         ):
             servers.s3_client(store.endpoint).create_bucket(Bucket=BUCKET)
             bench = Bench(folder, self.options)
             jobs = [
                 Job(
                     upload_command(tool, self.files / f"job{number}", bench),
-                    bench.environment(front),
+                    env,
                     output=folder / f"job{number}.log",
                     errors=folder / "errors.log",
                 )
@@ -221,5 +265,9 @@ class Uploads:
         """A run for each label, side by side, each with fresh servers and a limit of its own."""
         with contextlib.ExitStack() as stack:
             stages = [stack.enter_context(self._stage(label)) for label in labels]
-            statuses = iter(run_jobs([job for s in stages for job in s.jobs], self.seconds))
+
+            def hung() -> bool:
+                return all(silence_at(stage.front) > self.longest_silence for stage in stages)
+
+            statuses = iter(run_jobs([job for s in stages for job in s.jobs], self.seconds, hung))
             return [s.result([next(statuses) for _ in s.jobs], self.options.keep) for s in stages]

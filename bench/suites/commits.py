@@ -32,6 +32,7 @@ RACES = {
     "azurite": "Tidegate on Azurite",
     "file": "Tidegate on file://",
 }
+COLUMNS = ["Appends made", "Log writes each", "Requests each", "Slowest", "Whole race", "Flaws"]
 
 
 @dataclass(frozen=True)
@@ -69,22 +70,25 @@ def writer_for(name: str, table: commit_race.Table) -> commit_race.Writer:
     return table.tidegate_writer(lambda _: bytes(FILE_BYTES), *flags)
 
 
-def measure(name: str, writers: int, label: str, options: argparse.Namespace) -> Outcome:
-    tidegate = frame.built(options.build_dir, "tidegate")
-    with frame.scratch_folder(SCRATCH_BYTES) as folder, arena_for(name, folder, tidegate) as arena:
-        start = time.time()
-        appends = commit_race.race([writer_for(name, arena.table)] * writers, APPENDS_EACH)
-        requests = [request for request in arena.requests() if request.time > start]
-        if options.keep and arena.front:
-            shutil.copy(arena.front.access_log, options.keep / f"{label}.nginx.log")
-        log = arena.table.log()
+def race_in(
+    arena: commit_stores.Arena,
+    writers: Sequence[commit_race.Writer],
+    label: str,
+    options: argparse.Namespace,
+) -> tuple[list[commit_race.Append], Outcome]:
+    start = time.time()
+    appends = commit_race.race(writers, APPENDS_EACH)
+    requests = [request for request in arena.requests() if request.time > start]
+    if options.keep and arena.front:
+        shutil.copy(arena.front.access_log, options.keep / f"{label}.nginx.log")
+    log = arena.table.log()
     errors = [append.error for append in appends if append.error]
     if errors:
         frame.progress(f"{label}: {len(errors)} failed, such as {errors[0]}")
     if options.keep:
         (options.keep / f"{label}.errors.log").write_text("".join(f"{e}\n" for e in errors))
     turns = range(0, len(appends), APPENDS_EACH)
-    return Outcome(
+    return appends, Outcome(
         tried=len(appends),
         made=len({path for path, _ in commit_race.added_files(log)}),
         log_writes=len(commit_race.log_writes(requests)),
@@ -93,6 +97,12 @@ def measure(name: str, writers: int, label: str, options: argparse.Namespace) ->
         seconds=max(sum(a.seconds for a in appends[n : n + APPENDS_EACH]) for n in turns),
         flaws=commit_race.audit(log, appends),
     )
+
+
+def measure(name: str, writers: int, label: str, options: argparse.Namespace) -> Outcome:
+    tidegate = frame.built(options.build_dir, "tidegate")
+    with frame.scratch_folder(SCRATCH_BYTES) as folder, arena_for(name, folder, tidegate) as arena:
+        return race_in(arena, [writer_for(name, arena.table)] * writers, label, options)[1]
 
 
 def misses(outcome: Outcome, judge_cost: bool) -> list[str]:
@@ -148,8 +158,5 @@ def run(options: argparse.Namespace) -> list[str]:
             if not name.startswith("deltalake"):
                 judge_cost = name == "tidegate" and options.scale == 1
                 missed += [f"{RACES[name]}: {miss}" for miss in misses(outcome, judge_cost)]
-    heading = [f"{writers} processes × {APPENDS_EACH}", "Appends made", "Log writes each"]
-    frame.print_table(
-        [*heading, "Requests each", "Slowest", "Whole race", "Flaws in the log"], rows
-    )
+    frame.print_table([f"{writers} processes × {APPENDS_EACH}", *COLUMNS], rows)
     return missed

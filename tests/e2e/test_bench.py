@@ -16,6 +16,8 @@ import limited_uploads as uploads
 import servers
 import static_store
 from conftest import ROOT
+from gateway_cases import delta as gateway_delta
+from gateway_cases import downloads, limits, memory
 from suites import commits, delta, pacing, scenarios
 
 
@@ -143,12 +145,13 @@ def test_each_delta_target_can_be_missed():
 
 
 def test_jobs_that_fail_or_hang_are_counted(tmp_path):
-    def statuses(commands, seconds):
+    def statuses(commands, *bounds):
         jobs = [uploads.Job(c, {}, tmp_path / "output", tmp_path / "errors") for c in commands]
-        return uploads.run_jobs(jobs, seconds)
+        return uploads.run_jobs(jobs, *bounds)
 
     assert statuses([["true"], ["false"], ["true"]], 60) == [0, 1, 0]
     assert statuses([["sleep", "60"]], 0) == [None]
+    assert statuses([["sleep", "60"]], 120, lambda: True) == [None]
 
 
 @pytest.fixture
@@ -225,3 +228,39 @@ def test_each_target_of_the_race_can_be_missed(change, miss):
     just_met = commits.Outcome(160, 160, 400, 6400, slowest=15, seconds=30, flaws=[])
     found = commits.misses(replace(just_met, **change), judge_cost=True)
     assert [miss in line for line in found] == ([True] if miss else [])
+
+
+def test_reads_are_delivered_only_if_they_are_answered():
+    requests = [logged(n, status, "/b/k", "GET") for n, status in enumerate([200, 503, 499, 206])]
+    assert limits.count_reads(requests, rate=2) == uploads.Traffic(3, 2 / 6, 1 / 4, 4)
+
+
+def test_each_target_of_the_gateway_can_be_missed():
+    def race(**change):
+        just_met = commits.Outcome(160, 160, 192, 6400, slowest=60, seconds=90, flaws=[])
+        return gateway_delta.race_misses(replace(just_met, **change), judge_cost=True)
+
+    assert race() == gateway_delta.Doubt("", 1, ["a"]).misses() == []
+    assert downloads.misses([1, 1.6, 9]) == memory.Figures("", 299, 1, []).misses() == []
+    assert race(made=159, log_writes=159) == ["159 of 160 appends made"]
+    assert race(log_writes=193, slowest=60.1) == [
+        "193 log writes, over 1.2 each",
+        "60.1 s for the slowest, over 60",
+    ]
+    assert gateway_delta.Doubt("refused", 2, ["a", "a"]).misses() == [
+        "the append failed: refused",
+        "2 commits and 2 rows, for one append",
+    ]
+    assert downloads.misses([1, 1.7, 1.7]) == ["1.70× the direct time, over 1.6×"]
+    assert memory.Figures("", 300, 1, ["cut"]).misses() == [
+        "1 flaws, such as: cut",
+        "300 MiB resident, not under 300",
+    ]
+
+
+def test_a_few_connections_move_their_bytes_through_the_gateway(
+    build_dir, boto3, minio, nginx, capsys
+):
+    options = argparse.Namespace(build_dir=build_dir, scale=0.005, repeat=1, settings=[])
+    assert memory.Memory(memory.connections).run("connections", options) == []
+    assert "| 6 connections, " in capsys.readouterr().out
