@@ -27,6 +27,15 @@ foreach(entry IN LISTS entries)
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/tidegate/${entry}" "${package}/${entry}" SYMBOLIC)
 endforeach()
 
+# The package runs a copy of the command that is its own, whatever the PATH has.
+if(TARGET tidegate_command)
+  file(CREATE_LINK "${PROJECT_BINARY_DIR}/tidegate" "${package}/tidegate" SYMBOLIC)
+  foreach(folder IN LISTS SKBUILD_SCRIPTS_DIR ITEMS tidegate)
+    install(TARGETS tidegate_command RUNTIME DESTINATION "${folder}"
+      COMPONENT python EXCLUDE_FROM_ALL)
+  endforeach()
+endif()
+
 if(TIDEGATE_BUILD_TESTS)
   # Each pytest file is one ctest entry.
   file(GLOB files CONFIGURE_DEPENDS tests/test_*.py)

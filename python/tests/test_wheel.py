@@ -1,4 +1,4 @@
-"""pip builds the package outside the checkout, and the manual's first examples run on it."""
+"""pip builds the package and the command outside the checkout, and the first examples run."""
 
 import os
 import subprocess
@@ -23,6 +23,14 @@ done
 exec "$@"
 """
 
+THROUGH_A_GATEWAY = """
+import tidegate
+with tidegate.gateway({"lake": "lake"}) as gateway:
+    names = ("aws_endpoint", "aws_access_key_id", "aws_secret_access_key")
+    settings = {name: gateway.storage_options[name] for name in names}
+    tidegate.open("s3://lake", settings).put("key", b"data")
+"""
+
 
 def test_a_wheel_from_a_git_url_runs_the_examples(build_dir, tmp_path):
     launcher = tmp_path / "launcher"
@@ -43,10 +51,18 @@ def test_a_wheel_from_a_git_url_runs_the_examples(build_dir, tmp_path):
     [wheel] = tmp_path.glob(f"tidegate-{tidegate.__version__}-*.whl")
     files = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
     assert {"tidegate/py.typed", "tidegate/_native.pyi"} < files
-    assert all(name.startswith("tidegate/") for name in files)
+    script = f"tidegate-{tidegate.__version__}.data/scripts/tidegate"
+    assert {name for name in files if not name.startswith("tidegate/")} == {script}
 
     run(python, "-m", "pip", "install", "--no-index", wheel)
     assert "/venv/" in run(python, "-c", "import tidegate; print(tidegate._native.__file__)")
+    command = tmp_path / "venv/bin/tidegate"
+    assert command.read_bytes().startswith(b"\x7fELF")
+    assert tidegate.__version__ in run(command, "--version")
+    command.unlink()  # The package has its own.
+    run(python, "-c", THROUGH_A_GATEWAY)
+    assert (tmp_path / "lake/key").read_bytes() == b"data"
+
     for page in PAGES:
         example = (ROOT / page).read_text().split("```python\n")[1].split("```")[0]
         # The comment on a line that prints says what it prints.

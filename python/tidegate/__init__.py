@@ -23,6 +23,7 @@ from tidegate._errors import (
     UnsupportedError,
 )
 from tidegate._gate import Gate
+from tidegate._gateway import Gateway, gateway
 from tidegate._metrics import HotSpot, LimitMetrics, Metrics, metrics
 from tidegate._objects import ListPage, ObjectInfo
 from tidegate._reader import Reader
@@ -43,6 +44,7 @@ __all__ = [
     "ConflictError",
     "Error",
     "Gate",
+    "Gateway",
     "HotSpot",
     "InvalidArgumentError",
     "LimitMetrics",
@@ -64,6 +66,7 @@ __all__ = [
     "UploadInfo",
     "UploadedPart",
     "Writer",
+    "gateway",
     "metrics",
     "register",
 ]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import errno
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from tidegate._native import ErrorFields, Result
@@ -149,6 +150,15 @@ def make_error(fields: ErrorFields) -> Error:
     ) = fields
     if cause is not None:
         error.__cause__ = error.cause = make_error(cause)
+    return error
+
+
+def error_from_json(fields: Mapping[str, Any]) -> Error:
+    """From the `error` of one of the command's JSON lines."""
+    error = _BY_CODE.get(fields["code"], Error)(fields["message"])
+    vars(error).update({name: fields[name] for name in fields.keys() - {"message", "cause"}})
+    if "cause" in fields:
+        error.__cause__ = error.cause = error_from_json(fields["cause"])
     return error
 
 
