@@ -25,17 +25,22 @@ Status Resume(ListOptions& options, std::string_view token) {
   return {};
 }
 
-// What the two versions of a listing share.
+Status CheckListable(const std::string& name) {
+  return internal::IsUtf8(name) ? Status()
+                                : NotOffered("the name " + name + ", which is not UTF-8");
+}
+
+// What the three kinds of listing share.
 struct Listing {
   static Result<Listing> For(const Call& call, std::string_view start_parameter) {
     const S3Request& request = call.request;
     Listing listing;
     TG_ASSIGN(listing.encoder, NameEncoder::For(request));
     TG_ASSIGN(listing.max_keys, NumberIn(request, "max-keys", kLargestPage));
-    listing.options = {.prefix = std::string(request.Parameter("prefix").value_or("")),
-                       .delimiter = std::string(request.Parameter("delimiter").value_or("")),
-                       .start_after = std::string(request.Parameter(start_parameter).value_or("")),
-                       .page_size = std::min(listing.max_keys, kLargestPage)};
+    TG_ASSIGN(listing.options.prefix, TextIn(request, "prefix"));
+    TG_ASSIGN(listing.options.delimiter, TextIn(request, "delimiter"));
+    TG_ASSIGN(listing.options.start_after, TextIn(request, start_parameter));
+    listing.options.page_size = std::min(listing.max_keys, kLargestPage);
     const std::string& prefix = listing.options.prefix;
     TG_CHECK(CheckS3Key(prefix));
     TG_CHECK(call.bucket->CheckInside(prefix.substr(0, prefix.find_last_of("/\\") + 1)));
@@ -56,32 +61,54 @@ struct Listing {
       std::erase_if(page.prefixes, hidden);
       std::erase_if(page.objects, [&](const ObjectInfo& object) { return hidden(object.key); });
     }
-    for (const ObjectInfo& object : page.objects) {
-      if (!internal::IsUtf8(object.key))
-        co_return NotOffered("the name " + object.key + ", which is not UTF-8");
-    }
+    for (const ObjectInfo& object : page.objects) TG_CO_CHECK(CheckListable(object.key));
+    for (const std::string& prefix : page.prefixes) TG_CO_CHECK(CheckListable(prefix));
     co_return Status();
+  }
+
+  // A marker alone is enough to go on from. But some stores can only skip to it by listing all
+  // that comes before, and some list in another order than by bytes. So the store's own token is
+  // kept. Gives the next marker, which is empty after the last page.
+  Task<Result<std::string>> FetchByMarker(const Call& call) {
+    Recent<std::string>& markers = call.service.markers;
+    const auto place = [&](std::string_view marker) {
+      return fmt::format("{1}{0}{2}{0}{3}{0}{4}", '\0', call.request.bucket, options.prefix,
+                         options.delimiter, marker);
+    };
+    const std::string asked = place(options.start_after);
+    if (const std::string* token = markers.Find(asked)) {
+      TG_CO_CHECK(Resume(options, *token));
+      markers.Erase(asked);
+    }
+    TG_AWAIT_CHECK(Fetch(call));
+    if (options.page.empty()) co_return std::string();
+    std::string last = std::max(page.objects.empty() ? "" : page.objects.back().key,
+                                page.prefixes.empty() ? "" : page.prefixes.back());
+    if (!call.bucket->traits.lists_in_order) markers.Set(place(last), TokenOf(options));
+    co_return last;
   }
 
   std::size_t size() const { return page.objects.size() + page.prefixes.size(); }
 
-  Reply ToDocument(const Call& call, std::string text, bool with_owner) const {
-    text += Text("Name", call.request.bucket) + Text("MaxKeys", std::to_string(max_keys)) +
-            Text("IsTruncated", options.page.empty() ? "false" : "true") + encoder.Statement();
+  // Each object becomes an element called `entry`, which ends in `more`.
+  std::string ToXml(const Call& call, std::string_view entry, std::string_view more) const {
+    std::string text =
+        Text("Name", call.request.bucket) + Text("MaxKeys", std::to_string(max_keys)) +
+        Text("IsTruncated", options.page.empty() ? "false" : "true") + encoder.Statement();
     if (!options.delimiter.empty()) text += encoder.Name("Delimiter", options.delimiter);
     for (const ObjectInfo& object : page.objects) {
       // DuckDB looks for the quotes of an ETag in this form.
       text += fmt::format(
-          "<Contents>{}{}<ETag>&quot;{}&quot;</ETag><Size>{}</Size>{}{}</Contents>",
+          "<{0}>{1}{2}<ETag>&quot;{3}&quot;</ETag><Size>{4}</Size>{5}{6}</{0}>", entry,
           encoder.Name("Key", object.key), Time("LastModified", object.modified),
           Unquoted(EtagOf(object.revision)), object.size,
           Text("StorageClass", object.storage_class.empty() ? "STANDARD" : object.storage_class),
-          with_owner ? Owner() : "");
+          more);
     }
     for (const std::string& prefix : page.prefixes) {
       text += Element("CommonPrefixes", encoder.Name("Prefix", prefix));
     }
-    return Document("ListBucketResult", text);
+    return text;
   }
 
   NameEncoder encoder;
@@ -98,6 +125,14 @@ Result<std::uint64_t> NumberIn(const S3Request& request, std::string_view name,
   const auto number = text ? internal::ParseUnsigned(*text) : otherwise;
   if (!number) return internal::InvalidArgument("{} must be a whole number", name);
   return *number;
+}
+
+Result<std::string> TextIn(const S3Request& request, std::string_view name) {
+  const std::string_view text = request.Parameter(name).value_or("");
+  if (!internal::IsUtf8(text) || text.find('\0') != std::string_view::npos) {
+    return internal::InvalidArgument("{} must be UTF-8, with no NUL", name);
+  }
+  return std::string(text);
 }
 
 Result<NameEncoder> NameEncoder::For(const S3Request& request) {
@@ -127,36 +162,42 @@ Task<Result<Reply>> ListObjectsV2(Call& call) {
   TG_AWAIT_CHECK(listing.Fetch(call));
   if (!options.page.empty()) text += Text("NextContinuationToken", TokenOf(options));
   text += Text("KeyCount", std::to_string(listing.size()));
-  co_return listing.ToDocument(call, std::move(text), request.Parameter("fetch-owner") == "true");
+  const bool with_owner = internal::IsAmong(request.Parameter("fetch-owner").value_or(""), "true");
+  co_return Document("ListBucketResult",
+                     text + listing.ToXml(call, "Contents", with_owner ? Owner() : ""));
 }
 
-// A marker alone is enough to go on from. But some stores can only skip to it by listing all that
-// comes before, and some list in another order than by bytes. So the store's own token is kept.
 Task<Result<Reply>> ListObjects(Call& call) {
   TG_CO_ASSIGN(Listing listing, Listing::For(call, "marker"));
-  ListOptions& options = listing.options;
-  Recent<std::string>& markers = call.service.markers;
-  const auto place = [&](std::string_view marker) {
-    return fmt::format("{1}{0}{2}{0}{3}{0}{4}", '\0', call.request.bucket, options.prefix,
-                       options.delimiter, marker);
-  };
-  // botocore does not decode this version's prefix.
-  std::string text =
-      Text("Prefix", options.prefix) + listing.encoder.Name("Marker", options.start_after);
-  const std::string asked = place(options.start_after);
-  if (const std::string* token = markers.Find(asked)) {
-    TG_CO_CHECK(Resume(options, *token));
-    markers.Erase(asked);
-  }
-  TG_AWAIT_CHECK(listing.Fetch(call));
-  if (!options.page.empty()) {
-    const ListPage& page = listing.page;
-    const std::string last = std::max(page.objects.empty() ? "" : page.objects.back().key,
-                                      page.prefixes.empty() ? "" : page.prefixes.back());
-    text += listing.encoder.Name("NextMarker", last);
-    if (!call.bucket->traits.lists_in_order) markers.Set(place(last), TokenOf(options));
-  }
-  co_return listing.ToDocument(call, std::move(text), /*with_owner=*/true);
+  const NameEncoder& encoder = listing.encoder;
+  const std::string& prefix = listing.options.prefix;
+  // botocore does not decode this version's prefix, and others do. Most prefixes can suit both.
+  const bool plain =
+      prefix.find_first_of("%+") == std::string::npos &&
+      std::ranges::none_of(prefix, [](char c) { return c > 0 && c < ' ' && c != '\n'; });
+  std::string text = (plain ? Text("Prefix", prefix) : encoder.Name("Prefix", prefix)) +
+                     encoder.Name("Marker", listing.options.start_after);
+  TG_AWAIT_ASSIGN(const std::string next, listing.FetchByMarker(call));
+  if (!next.empty()) text += encoder.Name("NextMarker", next);
+  co_return Document("ListBucketResult", text + listing.ToXml(call, "Contents", Owner()));
+}
+
+// The gateway's buckets have no versioning, so each object is its one version, "null". Programs
+// empty a bucket by this listing.
+Task<Result<Reply>> ListObjectVersions(Call& call) {
+  const std::string_view version = call.request.Parameter("version-id-marker").value_or("");
+  if (!version.empty() && version != "null") co_return NotOffered("object versions");
+  TG_CO_ASSIGN(Listing listing, Listing::For(call, "key-marker"));
+  const NameEncoder& encoder = listing.encoder;
+  std::string text = encoder.Name("Prefix", listing.options.prefix) +
+                     encoder.Name("KeyMarker", listing.options.start_after) +
+                     Text("VersionIdMarker", version);
+  TG_AWAIT_ASSIGN(const std::string next, listing.FetchByMarker(call));
+  if (!next.empty())
+    text += encoder.Name("NextKeyMarker", next) + Text("NextVersionIdMarker", "null");
+  text += listing.ToXml(call, "Version",
+                        Text("VersionId", "null") + Text("IsLatest", "true") + Owner());
+  co_return Document("ListVersionsResult", text);
 }
 
 }  // namespace tidegate::gateway

@@ -36,6 +36,10 @@ Result<MultipartUpload> InStore(const Call& call, const MultipartUpload& upload)
 }
 
 Error InUploadTerms(const Error& error) {
+  // Azure has dropped the parts, so a repeat of the completion cannot help.
+  if (error.provider_code() == "InvalidBlockList" && !error.maybe_applied()) {
+    return S3Error(400, "InvalidPart", error.message());
+  }
   return error.code() == Code::kNotFound ? NoSuchUpload() : error;
 }
 
@@ -45,6 +49,16 @@ Result<int> PartNumberIn(const Call& call) {
     return internal::InvalidArgument("partNumber must be from 1 to {}", kMostParts);
   }
   return static_cast<int>(number);
+}
+
+// What both listings say of an upload.
+std::string Particulars(const OpenUpload& upload) {
+  const std::string& storage_class = upload.properties.storage_class;
+  std::string text = Text("UploadId", upload.id) + Owner("Initiator") + Owner() +
+                     Text("StorageClass", storage_class.empty() ? "STANDARD" : storage_class);
+  if (upload.algorithm.empty()) return text;
+  return text + Text("ChecksumAlgorithm", internal::Upper(upload.algorithm)) +
+         Text("ChecksumType", upload.checksum_type);
 }
 
 std::string EtagOfPart(const Part& part) { return EtagOf(internal::Hex(part.md5)); }
@@ -158,6 +172,14 @@ Result<std::vector<const Part*>> PartsChosen(const OpenUpload& upload,
   return parts;
 }
 
+// Only CRCs can be joined into that of the whole object, and S3 joins CRC64NVME in no other way.
+Result<std::string> ChecksumTypeFor(std::string_view algorithm, std::string_view asked) {
+  const std::string usual = algorithm == "crc64nvme" ? "FULL_OBJECT" : "COMPOSITE";
+  if (asked.empty() || asked == usual) return usual;
+  if (asked == "FULL_OBJECT" && algorithm.starts_with("crc")) return std::string(asked);
+  return S3Error(400, "InvalidRequest", "x-amz-checksum-type does not suit the algorithm");
+}
+
 // That of the whole object, or else that of the parts' checksums, with their count. Empty if a
 // part has none of this algorithm.
 std::string JoinChecksums(const std::vector<const Part*>& parts, const std::string& algorithm,
@@ -233,9 +255,7 @@ Task<Result<Reply>> CreateMultipartUpload(Call& call) {
   if (!upload.algorithm.empty() && !IsChecksumAlgorithm(upload.algorithm)) {
     co_return NotOffered("the checksum " + upload.algorithm);
   }
-  if (upload.checksum_type.empty()) {
-    upload.checksum_type = upload.algorithm == "crc64nvme" ? "FULL_OBJECT" : "COMPOSITE";
-  }
+  TG_CO_ASSIGN(upload.checksum_type, ChecksumTypeFor(upload.algorithm, upload.checksum_type));
   TG_CO_ASSIGN(upload.properties, PropertiesIn(request.headers, call.bucket->traits));
   // This checks the key and the properties, and sends nothing.
   TG_CO_CHECK(
@@ -258,8 +278,7 @@ Task<Result<Reply>> UploadPart(Call& call) {
   TG_AWAIT_ASSIGN(const Body body, intake.ReadAll());
   TG_AWAIT_ASSIGN(const Part part, AddPart(call, upload, number, body.bytes));
   Reply reply{.headers = {{"etag", EtagOfPart(part)}}};
-  if (!part.checksum.algorithm.empty())
-    reply.headers.Set(part.checksum.header(), part.checksum.value);
+  part.checksum.AddTo(reply.headers);
   co_return reply;
 }
 
@@ -323,8 +342,7 @@ Task<Result<Reply>> ListParts(Call& call) {
   TG_CO_ASSIGN(const std::uint64_t most, NumberIn(call.request, "max-parts", kMostListed));
   TG_CO_ASSIGN(const std::uint64_t marker, NumberIn(call.request, "part-number-marker", 0));
   std::string text = Text("Bucket", call.request.bucket) + Text("Key", upload->key) +
-                     Text("UploadId", upload->id) + Owner("Initiator") + Owner() +
-                     Text("PartNumberMarker", std::to_string(marker)) +
+                     Particulars(*upload) + Text("PartNumberMarker", std::to_string(marker)) +
                      Text("MaxParts", std::to_string(most));
   auto next =
       upload->parts.upper_bound(static_cast<int>(std::min<std::uint64_t>(marker, kMostParts)));
@@ -346,9 +364,10 @@ Task<Result<Reply>> ListMultipartUploads(Call& call) {
   const S3Request& request = call.request;
   TG_CO_ASSIGN(const NameEncoder encoder, NameEncoder::For(request));
   TG_CO_ASSIGN(const std::uint64_t most, NumberIn(request, "max-uploads", kMostListed));
-  const std::string_view prefix = request.Parameter("prefix").value_or("");
-  const std::string_view key_marker = request.Parameter("key-marker").value_or("");
-  const std::string_view id_marker = request.Parameter("upload-id-marker").value_or("");
+  TG_CO_ASSIGN(const std::string prefix, TextIn(request, "prefix"));
+  TG_CO_ASSIGN(const std::string key_marker, TextIn(request, "key-marker"));
+  TG_CO_ASSIGN(const std::string id_marker, TextIn(request, "upload-id-marker"));
+  TG_AWAIT_CHECK(CheckBucketExists(call));
   std::vector<const OpenUpload*> found;
   for (const auto& [id, upload] : call.service.uploads.all()) {
     const bool follows =
@@ -369,9 +388,8 @@ Task<Result<Reply>> ListMultipartUploads(Call& call) {
             Text("NextUploadIdMarker", found.back()->id);
   }
   for (const OpenUpload* upload : found) {
-    text +=
-        Element("Upload", encoder.Name("Key", upload->key) + Text("UploadId", upload->id) +
-                              Owner("Initiator") + Owner() + Time("Initiated", upload->started));
+    text += Element("Upload", encoder.Name("Key", upload->key) + Particulars(*upload) +
+                                  Time("Initiated", upload->started));
   }
   co_return Document("ListMultipartUploadsResult", text);
 }

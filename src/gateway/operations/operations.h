@@ -9,7 +9,7 @@ namespace tidegate::gateway {
 using Handler = Task<Result<Reply>>(Call& call);
 
 Handler ListBuckets, CreateBucket, DeleteBucket, HeadBucket, GetBucketLocation;
-Handler ListObjects, ListObjectsV2;
+Handler ListObjects, ListObjectsV2, ListObjectVersions;
 Handler GetObject, HeadObject, GetObjectTagging;
 Handler PutObject, CopyObject, DeleteObject, DeleteObjects;
 Handler CreateMultipartUpload, UploadPart, UploadPartCopy, CompleteMultipartUpload,
@@ -34,6 +34,9 @@ struct Operation {
 // the operation would not honour.
 Result<const Operation*> OperationOf(const S3Request& request);
 
+// Asks the store, and gives Code::kBucketNotFound if it has no such bucket.
+Task<Status> CheckBucketExists(const Call& call);
+
 // The object that a copy reads, at the revision of which its conditions hold.
 struct Original {
   Store store;
@@ -46,6 +49,8 @@ Task<Result<Original>> FindOriginal(const Call& call);
 // The value of a query parameter such as max-keys, or `otherwise`.
 Result<std::uint64_t> NumberIn(const S3Request& request, std::string_view name,
                                std::uint64_t otherwise);
+// That of one such as prefix, which a reply repeats. Empty if it is not given.
+Result<std::string> TextIn(const S3Request& request, std::string_view name);
 
 // Gives names as a listing's encoding-type asks for them.
 class NameEncoder {

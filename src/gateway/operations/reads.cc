@@ -24,6 +24,29 @@ bool RangeStillHolds(const Headers& headers, const ObjectInfo& object) {
          *validator == internal::FormatHttpDate(object.modified);
 }
 
+// The store does not say where an object's parts end, so only an object of one part has them here.
+Status SelectPart(const S3Request& request, Answer& answer) {
+  TG_ASSIGN(const std::uint64_t number, NumberIn(request, "partNumber", 1));
+  if (request.headers.Find("range")) {
+    return S3Error(400, "InvalidRequest", "give a Range or a partNumber, and not both");
+  }
+  const std::string_view etag = Unquoted(answer.headers.Get("etag"));
+  const bool counted = etag.find('-') != std::string_view::npos;
+  if (counted && !etag.ends_with("-1")) return NotOffered("reading one of several parts by number");
+  if (number != 1) return S3Error(400, "InvalidPart", "the object has only part 1");
+  if (counted) answer.headers.Set("x-amz-mp-parts-count", "1");
+  return {};
+}
+
+// The store says only whether there are tags, so their count costs a request. S3 too leaves it out
+// for a caller that may not read the tags.
+Task<Status> CountTags(const Call& call, const ObjectInfo& object, Answer& answer) {
+  if (!object.has_tags || answer.status == 304) co_return Status();
+  TG_AWAIT(const auto tags, call.Await(call.store().GetTags(call.request.key)));
+  if (tags) answer.headers.Set("x-amz-tagging-count", std::to_string(tags->size()));
+  co_return call.cancel().Check();
+}
+
 Result<Answer> AnswerFor(const S3Request& request, const ObjectInfo& object,
                          const std::optional<Range>& range) {
   constexpr std::string_view kOverride = "response-";
@@ -36,8 +59,13 @@ Result<Answer> AnswerFor(const S3Request& request, const ObjectInfo& object,
   for (const auto& [name, value] : request.query) {
     if (name.starts_with(kOverride)) answer.headers.Set(name.substr(kOverride.size()), value);
   }
+  const bool by_part = request.Parameter("partNumber").has_value();
+  if (by_part) TG_CHECK(SelectPart(request, answer));
   // S3 gives all of an empty object for its last bytes.
-  if (!range || (range->from_end && range->offset > 0 && object.size == 0)) return answer;
+  if (range ? range->from_end && range->offset > 0 && object.size == 0
+            : !by_part || object.size == 0) {
+    return answer;
+  }
   if (answer.span.size() == 0)
     return S3Error(416, "InvalidRange", "The requested range is not satisfiable");
   answer.status = 206;
@@ -92,6 +120,7 @@ Task<Result<Reply>> GetObject(Call& call) {
     TG_AWAIT_ASSIGN(reader, call.Await(call.store().OpenReader(request.key)));
   }
   TG_CO_ASSIGN(Answer answer, AnswerFor(request, reader.info(), range));
+  TG_AWAIT_CHECK(CountTags(call, reader.info(), answer));
   TG_AWAIT_CHECK(SendObject(call, std::move(reader), std::move(answer)));
   co_return Reply{0};
 }
@@ -103,7 +132,8 @@ Task<Result<Reply>> HeadObject(Call& call) {
   TG_AWAIT_ASSIGN(const ObjectInfo object, call.Await(call.store().Head(request.key)));
   std::optional<Range> range = ParseRange(request.headers.Get("range"));
   if (!RangeStillHolds(request.headers, object)) range.reset();
-  TG_CO_ASSIGN(const Answer answer, AnswerFor(request, object, range));
+  TG_CO_ASSIGN(Answer answer, AnswerFor(request, object, range));
+  TG_AWAIT_CHECK(CountTags(call, object, answer));
   call.connection.BeginReply(answer.status, answer.headers, answer.span.size());
   co_return Reply{0};
 }

@@ -15,8 +15,8 @@ constexpr std::string_view kAlwaysTaken =
     "x-amz-checksum-mode x-amz-api-version x-amz-user-agent x-amz-te x-amz-request-payer "
     "x-amz-optional-object-attributes";
 
-constexpr std::string_view kOverrides =
-    "response-cache-control response-content-disposition response-content-encoding "
+constexpr std::string_view kReadParameters =
+    "partNumber response-cache-control response-content-disposition response-content-encoding "
     "response-content-language response-content-type response-expires";
 constexpr std::string_view kOfReads =
     "range if-range if-match if-none-match if-modified-since if-unmodified-since";
@@ -26,13 +26,15 @@ constexpr std::string_view kOfReads =
 #define TG_SOURCE                                                                 \
   "x-amz-copy-source x-amz-copy-source-if-match x-amz-copy-source-if-none-match " \
   "x-amz-copy-source-if-modified-since x-amz-copy-source-if-unmodified-since"
+// It is not passed on, so the store still refuses to delete what is locked.
+#define TG_BYPASS "x-amz-bypass-governance-retention"
 
 // The first that fits is taken.
 constexpr auto kOperations = std::to_array<Operation>({
     {"GetObjectTagging", GetObjectTagging, "GET", kObject, "tagging"},
     {"ListParts", ListParts, "GET", kObject, "uploadId", "max-parts part-number-marker"},
-    {"GetObject", GetObject, "GET", kObject, "", kOverrides, kOfReads},
-    {"HeadObject", HeadObject, "HEAD", kObject, "", kOverrides, kOfReads},
+    {"GetObject", GetObject, "GET", kObject, "", kReadParameters, kOfReads},
+    {"HeadObject", HeadObject, "HEAD", kObject, "", kReadParameters, kOfReads},
     {"UploadPartCopy", UploadPartCopy, "PUT", kObject, "uploadId", "partNumber",
      TG_SOURCE " x-amz-copy-source-range", /*copies=*/true},
     {"UploadPart", UploadPart, "PUT", kObject, "uploadId", "partNumber", "", false,
@@ -47,24 +49,27 @@ constexpr auto kOperations = std::to_array<Operation>({
     {"CompleteMultipartUpload", CompleteMultipartUpload, "POST", kObject, "uploadId", "",
      "if-match if-none-match x-amz-mp-object-size"},
     {"AbortMultipartUpload", AbortMultipartUpload, "DELETE", kObject, "uploadId"},
-    {"DeleteObject", DeleteObject, "DELETE", kObject, "", "", "if-match"},
+    {"DeleteObject", DeleteObject, "DELETE", kObject, "", "", "if-match " TG_BYPASS},
 
     {"ListObjectsV2", ListObjectsV2, "GET", kBucket, "list-type",
      "prefix delimiter max-keys encoding-type start-after continuation-token fetch-owner"},
     {"ListMultipartUploads", ListMultipartUploads, "GET", kBucket, "uploads",
      "prefix max-uploads encoding-type key-marker upload-id-marker"},
+    {"ListObjectVersions", ListObjectVersions, "GET", kBucket, "versions",
+     "prefix delimiter max-keys encoding-type key-marker version-id-marker"},
     {"GetBucketLocation", GetBucketLocation, "GET", kBucket, "location"},
     {"ListObjects", ListObjects, "GET", kBucket, "",
      "prefix delimiter max-keys encoding-type marker"},
     {"HeadBucket", HeadBucket, "HEAD", kBucket},
-    {"DeleteObjects", DeleteObjects, "POST", kBucket, "delete"},
+    {"DeleteObjects", DeleteObjects, "POST", kBucket, "delete", "", TG_BYPASS},
     {"CreateBucket", CreateBucket, "PUT", kBucket},
     {"DeleteBucket", DeleteBucket, "DELETE", kBucket},
-    {"ListBuckets", ListBuckets, "GET", kService},
+    {"ListBuckets", ListBuckets, "GET", kService, "", "prefix max-buckets continuation-token"},
 });
 
 #undef TG_PROPERTIES
 #undef TG_SOURCE
+#undef TG_BYPASS
 
 bool Lists(std::string_view words, std::string_view name) {
   while (!words.empty()) {
@@ -116,6 +121,11 @@ Result<const Operation*> OperationOf(const S3Request& request) {
   for (const NameValue& header : request.headers) {
     if (TakesHeader(*operation, header)) continue;
     return NotOffered(fmt::format("this {} on {}", header.first, operation->name));
+  }
+  // Or a body that was sent without its length would be stored as an empty one.
+  if (operation->reads_body && !request.headers.Find("content-length") &&
+      !internal::IsAmong(request.headers.Get("transfer-encoding"), "chunked")) {
+    return S3Error(411, "MissingContentLength", "the request needs a Content-Length");
   }
   return operation;
 }

@@ -11,6 +11,8 @@ namespace {
 // An object of up to this many of the store's parts is read whole, and a larger one is charged as
 // much while it passes through.
 constexpr std::uint64_t kPartsHeld = 4;
+// A copy may give this one without replacing the other properties.
+constexpr const char* kRedirect = "x-amz-website-redirect-location";
 
 std::uint64_t HeldWhilePassing(const Call& call) {
   return std::min(kPartsHeld * call.bucket->traits.part_size, call.service.large_bodies.capacity());
@@ -74,7 +76,9 @@ Task<Result<PutResult>> Relay(const Call& call, UploadOptions properties, Condit
   const ObjectInfo& info = original.info;
   if (keeps_metadata) {
     properties.content_type = info.content_type;
+    auto redirect = properties.content_headers.extract(kRedirect);
     properties.content_headers = info.content_headers;
+    if (redirect) properties.content_headers[kRedirect] = redirect.mapped();
     properties.metadata = info.metadata;
     if (!call.bucket->traits.takes_metadata && info.content_type.ends_with("/octet-stream")) {
       properties.content_type.clear();
@@ -103,7 +107,7 @@ Task<Result<PutResult>> Copy(const Call& call) {
   TG_CO_ASSIGN(UploadOptions properties, PropertiesIn(headers, call.bucket->traits));
   const bool in_one_bucket = source.first == call.bucket;
   if (in_one_bucket && source.second == call.request.key && !new_metadata && !new_tags &&
-      !headers.Find("x-amz-storage-class")) {
+      !headers.Find("x-amz-storage-class") && !headers.Find(kRedirect)) {
     co_return S3Error(400, "InvalidRequest",
                       "a copy of an object onto itself must change something");
   }
@@ -111,7 +115,7 @@ Task<Result<PutResult>> Copy(const Call& call) {
   const bool checks_source = std::ranges::any_of(headers, [](const NameValue& header) {
     return header.first.starts_with("x-amz-copy-source-if-");
   });
-  if (!in_one_bucket || new_metadata || new_tags || checks_source) {
+  if (!in_one_bucket || new_metadata || new_tags || checks_source || headers.Find(kRedirect)) {
     TG_AWAIT_RETURN(Relay(call, std::move(properties), condition, !new_metadata, !new_tags));
   }
   const CopyOptions options{.condition = condition, .storage_class = properties.storage_class};
@@ -149,7 +153,8 @@ Task<Result<Reply>> PutObject(Call& call) {
   }
   Reply reply{.headers = {{"etag", EtagOf(result.revision)}}};
   const Checksum& checksum = call.payload.checksum();
-  if (!checksum.algorithm.empty()) reply.headers.Set(checksum.header(), checksum.value);
+  checksum.AddTo(reply.headers);
+  if (!checksum.algorithm.empty()) reply.headers.Set("x-amz-checksum-type", "FULL_OBJECT");
   co_return reply;
 }
 

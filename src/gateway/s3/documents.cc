@@ -61,6 +61,11 @@ std::string Owner(std::string_view name) {
 Refusal RefusalOf(const Error& error) {
   const int status = error.http_status();
   const bool stated = status / 100 == 4 && internal::IsName(error.provider_code(), "");
+  // The client's own codes for these are wider than S3's.
+  if (status == 400 && internal::IsOneOf(error.provider_code(),
+                                         "InvalidBucketName InvalidStorageClass InvalidTag")) {
+    return {status, error.provider_code()};
+  }
   switch (error.code()) {
     case Code::kInvalidArgument:
       return {400, stated ? error.provider_code() : "InvalidArgument"};
@@ -139,7 +144,11 @@ Result<std::string> ParseBucketRegion(std::string_view text) {
   for (const XmlElement& field : document.children) {
     if (field.name != "LocationConstraint") return NotOffered(field.name + " for a new bucket");
   }
-  return std::string(internal::Trim(document["LocationConstraint"].text));
+  const std::string_view region = internal::Trim(document["LocationConstraint"].text);
+  if (!region.empty() && !internal::IsName(region, "-")) {
+    return S3Error(400, "InvalidLocationConstraint", "the location is not the name of a region");
+  }
+  return std::string(region);
 }
 
 }  // namespace tidegate::gateway

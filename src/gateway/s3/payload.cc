@@ -27,6 +27,10 @@ std::string Checksum::element() const {
   return fmt::format("<Checksum{0}>{1}</Checksum{0}>", internal::Upper(algorithm), value);
 }
 
+void Checksum::AddTo(Headers& headers) const {
+  if (!algorithm.empty()) headers.Set(header(), value);
+}
+
 bool IsChecksumAlgorithm(std::string_view name) {
   return internal::IsOneOf(name, "crc32 crc32c crc64nvme md5 sha1 sha256");
 }

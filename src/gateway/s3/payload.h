@@ -17,6 +17,8 @@ struct Checksum {
   std::string header() const { return "x-amz-checksum-" + algorithm; }
   // As an element of XML, or empty.
   std::string element() const;
+  // Does nothing if there is none.
+  void AddTo(Headers& headers) const;
 
   std::string algorithm;  // In lower case.
   std::string value;      // In Base64.

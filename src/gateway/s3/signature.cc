@@ -17,6 +17,7 @@ using internal::Hex;
 using internal::HmacSha256;
 using internal::Sha256;
 
+constexpr std::string_view kVersion2 = "AWS ";
 constexpr std::string_view kVersion4 = "AWS4-HMAC-SHA256";
 constexpr auto kLargestSkew = std::chrono::minutes(15);
 constexpr std::uint64_t kLongestPresignedSeconds = 7 * 24 * 3600;
@@ -89,6 +90,12 @@ Result<Claim> ClaimInHeader(const Headers& headers) {
   return claim;
 }
 
+Status CheckSkew(std::optional<WallTime> time, WallTime now) {
+  if (!time) return Denied("the request needs a valid Date or x-amz-date");
+  if (*time >= now - kLargestSkew && *time <= now + kLargestSkew) return {};
+  return S3Error(403, "RequestTimeTooSkewed", "the request's time is too far from the gateway's");
+}
+
 Status CheckTime(const Claim& claim, const S3Request& request, WallTime now) {
   const std::string_view text = claim.timestamp;
   const auto time = text.size() != 16
@@ -96,12 +103,10 @@ Status CheckTime(const Claim& claim, const S3Request& request, WallTime now) {
                         : internal::ParseIsoTime(fmt::format("{}-{}-{}:{}:{}", text.substr(0, 4),
                                                              text.substr(4, 2), text.substr(6, 5),
                                                              text.substr(11, 2), text.substr(13)));
-  if (!time) return Denied("the request needs a valid Date or x-amz-date");
-  if (!claim.presigned) {
-    if (*time >= now - kLargestSkew && *time <= now + kLargestSkew) return {};
-    return S3Error(403, "RequestTimeTooSkewed", "the request's time is too far from the gateway's");
-  }
-  const auto seconds = internal::ParseUnsigned(request.Parameter("X-Amz-Expires").value_or(""));
+  if (!time || !claim.presigned) return CheckSkew(time, now);
+  const std::string_view lifetime = request.Parameter("X-Amz-Expires").value_or("");
+  if (lifetime.starts_with('-')) return Denied("Request has expired");
+  const auto seconds = internal::ParseUnsigned(lifetime);
   if (!seconds || *seconds > kLongestPresignedSeconds) {
     return claim.Malformed("X-Amz-Expires must be a number of seconds, up to a week");
   }
@@ -153,6 +158,60 @@ std::string CanonicalRest(const Claim& claim, const S3Request& request) {
   return fmt::format("{}\n{}\n{}", text, claim.signed_headers, claim.payload_hash);
 }
 
+// What a request says of its Version 2 signature.
+struct OldClaim {
+  std::string_view key_id;
+  std::string_view signature;
+  std::string_view time;  // As it is signed.
+};
+
+Result<OldClaim> OldClaimInQuery(const S3Request& request, WallTime now) {
+  const std::string_view expires = request.Parameter("Expires").value_or("");
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(now.time_since_epoch()).count();
+  if (std::cmp_less(internal::ParseUnsigned(expires).value_or(0), seconds)) {
+    return Denied("Request has expired");
+  }
+  return OldClaim{request.Parameter("AWSAccessKeyId").value_or(""),
+                  request.Parameter("Signature").value_or(""), expires};
+}
+
+Result<OldClaim> OldClaimInHeader(const Headers& headers, WallTime now) {
+  const std::string_view value = headers.Get("authorization").substr(kVersion2.size());
+  const std::size_t colon = value.rfind(':');
+  if (colon == std::string_view::npos) {
+    return internal::InvalidArgument("the authorization must be AWS KEY_ID:SIGNATURE");
+  }
+  const auto own_date = headers.Find("x-amz-date");
+  TG_CHECK(CheckSkew(internal::ParseHttpDate(own_date.value_or(headers.Get("date"))), now));
+  return OldClaim{value.substr(0, colon), value.substr(colon + 1),
+                  own_date ? "" : headers.Get("date")};
+}
+
+// What Version 2 signs, with `path` for the bucket and the key.
+std::string OldTextToSign(const OldClaim& claim, const S3Request& request, std::string_view path) {
+  const Headers& headers = request.headers;
+  std::string text = fmt::format("{}\n{}\n{}\n{}\n", request.method, headers.Get("content-md5"),
+                                 headers.Get("content-type"), claim.time);
+  std::vector<NameValue> fields(headers.begin(), headers.end());
+  std::ranges::sort(fields);
+  for (const auto& [name, value] : fields) {
+    if (name.starts_with("x-amz-")) text += fmt::format("{}:{}\n", name, value);
+  }
+  text += path;
+  fields = request.query;
+  std::ranges::sort(fields);
+  char separator = '?';
+  for (const auto& [name, value] : fields) {
+    if (name.starts_with("response-") ||
+        internal::IsOneOf(name,
+                          "acl cors delete lifecycle location partNumber policy tagging uploadId "
+                          "uploads versionId versioning versions")) {
+      text += std::exchange(separator, '&') + name + (value.empty() ? "" : '=' + value);
+    }
+  }
+  return text;
+}
+
 std::string HmacSha1(std::string_view key, std::string_view data) {
   std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
   unsigned size = 0;
@@ -179,7 +238,7 @@ Status ChunkChain::CheckTrailer(std::string_view digest, std::string_view signat
 }
 
 bool IsSigned(const S3Request& request) {
-  return request.headers.Find("authorization") || request.Parameter("X-Amz-Signature") ||
+  return !request.headers.Get("authorization").empty() || request.Parameter("X-Amz-Signature") ||
          request.Parameter("Signature");
 }
 
@@ -200,40 +259,26 @@ const std::string& Verifier::SigningKey(std::string_view scope) {
 }
 
 Status Verifier::VerifyVersion2(const S3Request& request, WallTime now) const {
-  TG_CHECK(CheckKeyId(request.Parameter("AWSAccessKeyId").value_or("")));
-  const std::string_view expires = request.Parameter("Expires").value_or("");
-  const auto seconds = std::chrono::floor<std::chrono::seconds>(now.time_since_epoch()).count();
-  if (std::cmp_less(internal::ParseUnsigned(expires).value_or(0), seconds)) {
-    return Denied("Request has expired");
-  }
-  const Headers& headers = request.headers;
-  std::string text = fmt::format("{}\n{}\n{}\n{}\n", request.method, headers.Get("content-md5"),
-                                 headers.Get("content-type"), expires);
-  std::vector<NameValue> fields(headers.begin(), headers.end());
-  std::ranges::sort(fields);
-  for (const auto& [name, value] : fields) {
-    if (name.starts_with("x-amz-")) text += fmt::format("{}:{}\n", name, value);
-  }
-  text += internal::PercentEncodePath(
-      request.bucket.empty() ? "/" : fmt::format("/{}/{}", request.bucket, request.key));
-  fields = request.query;
-  std::ranges::sort(fields);
-  char separator = '?';
-  for (const auto& [name, value] : fields) {
-    if (name.starts_with("response-") ||
-        internal::IsOneOf(name, "delete location partNumber tagging uploadId uploads versionId")) {
-      text += std::exchange(separator, '&') + name + (value.empty() ? "" : '=' + value);
-    }
-  }
-  const std::string digest = HmacSha1(keys_.secret, text);
-  const std::string_view given = request.Parameter("Signature").value_or("");
-  return !digest.empty() && SameSignature(internal::Base64(digest), given) ? Status() : Mismatch();
+  TG_ASSIGN(const OldClaim claim, request.headers.Get("authorization").empty()
+                                      ? OldClaimInQuery(request, now)
+                                      : OldClaimInHeader(request.headers, now));
+  TG_CHECK(CheckKeyId(claim.key_id));
+  const auto signs = [&](const std::string& path) {
+    const std::string digest =
+        HmacSha1(keys_.secret, OldTextToSign(claim, request, internal::PercentEncodePath(path)));
+    return !digest.empty() && SameSignature(internal::Base64(digest), claim.signature);
+  };
+  // A bucket's own path is signed with or without its last slash.
+  const std::string bucket = '/' + request.bucket;
+  return signs(bucket + '/' + request.key) || (request.key.empty() && signs(bucket)) ? Status()
+                                                                                     : Mismatch();
 }
 
 Result<std::optional<ChunkChain>> Verifier::Verify(const S3Request& request, WallTime now) {
   if (!IsSigned(request)) return Denied("the request is not signed; use the gateway's own keys");
-  const bool in_header = request.headers.Find("authorization").has_value();
-  if (!in_header && !request.Parameter("X-Amz-Signature")) {
+  const std::string_view authorization = request.headers.Get("authorization");
+  const bool in_header = !authorization.empty();
+  if (in_header ? authorization.starts_with(kVersion2) : !request.Parameter("X-Amz-Signature")) {
     TG_CHECK(VerifyVersion2(request, now));
     return std::nullopt;
   }

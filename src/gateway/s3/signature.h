@@ -30,7 +30,7 @@ class ChunkChain {
 bool IsSigned(const S3Request& request);
 
 // Checks that requests are signed with one pair of keys: by Signature Version 4, for any region, or
-// in a URL by Version 2, which is how boto3 presigns by default.
+// by Version 2, which is how boto3 presigns by default.
 class Verifier {
  public:
   explicit Verifier(Credentials keys) : keys_(std::move(keys)) {}
