@@ -147,7 +147,8 @@ void AimdController::SlowStart(const Feedback& feedback, double refused) {
   credit_ -= served > 0 ? refused : 1;
   // Until the store has served something, even a forgiven throttle is a reason for care.
   if (served_ == 0) rate_ = std::clamp(kGuessedRate, min_rate_, max_rate_);
-  if (served > 0 && !feedback.retry) rate_ = max_rate_;
+  // One retry that passes proves little, but a new lane may have inherited many.
+  if (served > 0 && (!feedback.retry || served_ > kGuessedRequests)) rate_ = max_rate_;
   if (refused == 0) {
     if (2 * in_flight >= window_) window_ += std::min(kMostWidening, round_trip_ / kRampSeconds);
   } else if (credit_ < 0 || feedback.failed) {

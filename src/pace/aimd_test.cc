@@ -49,6 +49,15 @@ TEST_F(Aimd, IsUnpacedUntilThrottlesClumpAndThenStartsFromWhatWasServed) {
   EXPECT_EQ(controller.cause(), ThrottleCause::kLimit);
 }
 
+TEST_F(Aimd, ABacklogOfRetriesThatPassEndsTheCareAfterAFirstThrottle) {
+  Throttle();
+  for (int served = 0; served < 8; ++served) {
+    EXPECT_LT(controller.rate(), 10);
+    controller.OnReply(now, {.sent = now - milliseconds(1), .served = 1, .retry = true});
+  }
+  EXPECT_EQ(controller.rate(), kUnpaced);
+}
+
 TEST_F(Aimd, APauseAndAThrottleKeepTheRate) {
   for (const RateSettings& settings : {RateSettings{}, RateSettings{.initial_rate = 2000}}) {
     controller = AimdController(settings);
