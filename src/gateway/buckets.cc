@@ -25,9 +25,11 @@ bool IsLinkedOut(const std::string& folder, std::string_view key) {
   namespace fs = std::filesystem;
   std::error_code code;
   const std::string root = (fs::weakly_canonical(folder, code) / "").string();
-  const fs::path path = fs::weakly_canonical(root + std::string(key), code);
-  // After an error, the store meets the same one and words it.
-  return !code && (!(path / "").string().starts_with(root) || fs::is_symlink(path, code));
+  fs::path path = fs::weakly_canonical(root + std::string(key), code);
+  if (code) return false;  // The store meets the same error, and words it.
+  if (!(path / "").string().starts_with(root)) return true;
+  while (path.has_relative_path() && !fs::exists(fs::symlink_status(path, code))) path = path.parent_path();
+  return fs::is_symlink(path, code);
 }
 
 }  // namespace
