@@ -29,6 +29,9 @@ struct GetOptions {
   Range range{};
   Condition condition{};
   Timeout timeout{};
+  // S3 states no checksum in its reply to a range, so a range that turns out to be the whole object
+  // may cost a request for that. With this, Get and Reader::Read leave it unchecked instead.
+  bool skip_checksum_request = false;
 };
 
 struct GetRangesOptions {

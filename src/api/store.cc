@@ -32,8 +32,8 @@ Task<Result<Reader>> OpenReaderHandle(StoreRef store, std::weak_ptr<Engine> weak
                                       std::string key, GetOptions options, Cancellation cancel) {
   CallSetup setup = SetUp(*store, "read", key, /*timeout=*/{});
   setup.caller = cancel.caller();
-  TG_AWAIT_ASSIGN(auto reader, ObjectReader::Open(store, std::move(key), options.range,
-                                                  std::move(options.condition), std::move(cancel)));
+  TG_AWAIT_ASSIGN(auto reader,
+                  ObjectReader::Open(store, std::move(key), std::move(options), std::move(cancel)));
   auto engine = weak_engine.lock();
   if (!engine) co_return Error(Code::kCancelled, "the client was closed");
   co_return Access::MakeWithState<Reader>(std::move(engine), std::move(reader), std::move(setup));
@@ -122,7 +122,7 @@ Store Store::ForCaller(Caller caller) const {
 
 Future<GetResult> Store::Get(std::string key, GetOptions options) const {
   return RunVerb(*state_, SetUp(*state_->object(), "get", key, options.timeout),
-                 internal::GetObject, std::move(key), options.range, std::move(options.condition));
+                 internal::GetObject, std::move(key), std::move(options));
 }
 
 Future<std::vector<Bytes>> Store::GetRanges(std::string key, std::vector<Range> ranges,

@@ -22,18 +22,27 @@ Range RangeOf(Span span, std::uint64_t object_size) {
 }  // namespace
 
 Task<Result<std::shared_ptr<ObjectReader>>> ObjectReader::Open(StoreRef store, std::string key,
-                                                               Range range, Condition condition,
+                                                               GetOptions options,
                                                                Cancellation cancel) {
+  const Range& range = options.range;
   const std::uint64_t chunk_size = store->settings.part_size;
   Range start = range;
   start.length = std::min(range.length.value_or(chunk_size), chunk_size);
   Chunk::Handle first = Chunk::Start(store, {.key = std::move(key),
                                              .range = start,
-                                             .condition = std::move(condition),
+                                             .condition = std::move(options.condition),
                                              .caller = cancel.caller()});
   TG_AWAIT_CHECK(first->WaitForInfo(cancel));
-  co_return std::make_shared<ObjectReader>(std::move(store), std::move(first), range,
-                                           cancel.caller());
+  bool needs_no_check = options.skip_checksum_request && first->info().checksum.empty();
+  if (!first->streamed() && !needs_no_check) {
+    TG_AWAIT_ASSIGN(const Bytes bytes, first->Peek(cancel));
+    needs_no_check = bytes.size() == first->info().size &&
+                     (bytes.empty() || !NeedsCheck(start, {bytes, first->info()}));
+  }
+  const auto reader =
+      std::make_shared<ObjectReader>(std::move(store), std::move(first), range, cancel.caller());
+  reader->needs_no_check_ = needs_no_check;
+  co_return reader;
 }
 
 ObjectReader::ObjectReader(StoreRef store, Chunk::Handle first, const Range& range, Caller caller)
@@ -45,8 +54,6 @@ ObjectReader::ObjectReader(StoreRef store, Chunk::Handle first, const Range& ran
       check_(store_, info_),
       turn_(store_->runtime.loop) {
   const std::uint64_t size = std::min(opened_.size(), store_->settings.part_size);
-  was_checked_whole_ =
-      !first->streamed() && size == info_.size && (size == 0 || !info_.checksum.empty());
   stream_.position = opened_.begin;
   stream_.unfetched = {opened_.begin + size, opened_.end};
   if (size > 0) stream_.chunks.push_back(std::move(first));
@@ -63,7 +70,7 @@ Task<Result<Bytes>> ObjectReader::Read(Cancellation cancel) {
   TG_CO_CHECK(check.sound());
   // Also the start of a shorter range, since ReadAt may bring the rest.
   const bool checked =
-      whole ? !was_checked_whole_ : stream_.position - opened_.begin < store_->settings.part_size;
+      !needs_no_check_ && (whole || stream_.position - opened_.begin < store_->settings.part_size);
   FetchAhead(stream_);
   if (whole && checked) TG_AWAIT_CHECK(check.Start(cancel));
   if (stream_.position == opened_.end) co_return Bytes();

@@ -15,10 +15,9 @@ namespace tidegate::internal {
 // held. Destroying it cancels what it was fetching ahead.
 class ObjectReader {
  public:
-  // Takes the user's key. Ends when the first bytes of `range` have come.
+  // Takes the user's key. Ends when the first bytes of the range have come.
   static Task<Result<std::shared_ptr<ObjectReader>>> Open(StoreRef store, std::string key,
-                                                          Range range, Condition condition,
-                                                          Cancellation cancel);
+                                                          GetOptions options, Cancellation cancel);
 
   // `first` fetches the first part of `range`, and has its info.
   ObjectReader(StoreRef store, Chunk::Handle first, const Range& range, Caller caller);
@@ -58,9 +57,10 @@ class ObjectReader {
   const ObjectInfo info_;
   const Span opened_;
   const Caller caller_;
-  bool was_checked_whole_ = false;  // The first reply held the whole object and its checksum.
-  Queue stream_;                    // For Read.
-  Queue steps_;                     // For ReadAt.
+  // For Read: the first reply held the whole object, checked, or no checksum is to be asked for.
+  bool needs_no_check_ = false;
+  Queue stream_;  // For Read.
+  Queue steps_;   // For ReadAt.
   Span last_step_;
   std::uint64_t run_begin_ = 0;  // Where the steps that follow each other began.
   int reads_at_under_way_ = 0;

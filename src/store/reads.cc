@@ -83,14 +83,6 @@ bool EtagSettles(const ObjectInfo& info, const Bytes& whole) {
          (whole.size() <= kLargestByEtag && has(Hex(Md5(whole.view()))));
 }
 
-// Whether `got` is a whole object that the provider could not check, because the reply to a range
-// stated no checksum.
-bool NeedsCheck(const Range& asked, const GetResult& got) {
-  const bool ranged = asked.from_end || asked.length;
-  return ranged && got.bytes.size() == got.info.size && got.info.checksum.empty() &&
-         !EtagSettles(got.info, got.bytes);
-}
-
 // Checks `pieces`, which are by offset, if they leave no byte of the object out.
 Task<Status> CheckIfComplete(StoreRef store, ObjectInfo info,
                              std::multimap<std::uint64_t, Bytes> pieces, Cancellation cancel) {
@@ -105,6 +97,12 @@ Task<Status> CheckIfComplete(StoreRef store, ObjectInfo info,
 }
 
 }  // namespace
+
+bool NeedsCheck(const Range& asked, const GetResult& got) {
+  const bool ranged = asked.from_end || asked.length;
+  return ranged && got.bytes.size() == got.info.size && got.info.checksum.empty() &&
+         !EtagSettles(got.info, got.bytes);
+}
 
 Status CheckSameRevision(const ObjectInfo& a, const ObjectInfo& b) {
   // Where a store gives no revision, the time is the best there is.
@@ -125,11 +123,11 @@ Task<Result<GetResult>> GetPiece(StoreRef store, std::string key, Range range, C
   co_return result;
 }
 
-Task<Result<GetResult>> GetObject(StoreRef store, std::string key, Range range, Condition condition,
+Task<Result<GetResult>> GetObject(StoreRef store, std::string key, GetOptions options,
                                   Cancellation cancel) {
-  TG_AWAIT_ASSIGN(GetResult result,
-                  GetPiece(store, std::move(key), range, std::move(condition), cancel));
-  if (NeedsCheck(range, result)) {
+  TG_AWAIT_ASSIGN(GetResult result, GetPiece(store, std::move(key), options.range,
+                                             std::move(options.condition), cancel));
+  if (!options.skip_checksum_request && NeedsCheck(options.range, result)) {
     PieceCheck check(std::move(store), result.info);
     TG_AWAIT_CHECK(check.Add(0, result.bytes, std::move(cancel)));
   }

@@ -15,7 +15,7 @@ Task<Result<GetResult>> GetPiece(StoreRef store, std::string key, Range range, C
                                  Cancellation cancel, ReadSink* sink = nullptr);
 
 // A range that covers the whole object is checked against the store's checksum.
-Task<Result<GetResult>> GetObject(StoreRef store, std::string key, Range range, Condition condition,
+Task<Result<GetResult>> GetObject(StoreRef store, std::string key, GetOptions options,
                                   Cancellation cancel);
 
 Task<Result<ObjectInfo>> HeadObject(StoreRef store, std::string key, Cancellation cancel);
@@ -33,5 +33,9 @@ Task<Result<ListPage>> ListObjects(StoreRef store, ListOptions options, Cancella
 
 // Fails with Code::kPreconditionFailed unless the two are of one revision.
 Status CheckSameRevision(const ObjectInfo& a, const ObjectInfo& b);
+
+// Whether `got` is a whole object that the provider could not check, because the reply to a range
+// stated no checksum.
+bool NeedsCheck(const Range& asked, const GetResult& got);
 
 }  // namespace tidegate::internal

@@ -84,8 +84,9 @@ Task<Status> SendObject(Call& call, std::optional<Reader> reader, Answer answer)
   while (rest.size() > 0) {
     if (!reader) {
       TG_AWAIT_CHECK(connection.AwaitRoom());
-      TG_AWAIT_ASSIGN(reader,
-                      call.Await(call.store().OpenReader(call.request.key, {rest.range()})));
+      TG_AWAIT_ASSIGN(
+          reader, call.Await(call.store().OpenReader(
+                      call.request.key, {.range = rest.range(), .skip_checksum_request = true})));
       const ObjectInfo& now = reader->info();
       if (now.revision != object.revision || now.size != object.size ||
           now.modified != object.modified) {
@@ -113,8 +114,9 @@ Task<Result<Reply>> GetObject(Call& call) {
   if (call.bucket->IsImpliedFolder(request.key)) co_return NoSuchKey();
   const Turns::Reading reading(call.service.referee.turns(), call.name());
   std::optional<Range> range = ParseRange(request.headers.Get("range"));
-  TG_AWAIT_ASSIGN(Reader reader,
-                  call.Await(call.store().OpenReader(request.key, {range.value_or(Range())})));
+  TG_AWAIT_ASSIGN(Reader reader, call.Await(call.store().OpenReader(
+                                     request.key, {.range = range.value_or(Range()),
+                                                   .skip_checksum_request = range.has_value()})));
   if (range && !RangeStillHolds(request.headers, reader.info())) {
     range.reset();
     TG_AWAIT_ASSIGN(reader, call.Await(call.store().OpenReader(request.key)));
