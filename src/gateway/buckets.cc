@@ -28,8 +28,14 @@ bool IsLinkedOut(const std::string& folder, std::string_view key) {
   fs::path path = fs::weakly_canonical(root + std::string(key), code);
   if (code) return false;  // The store meets the same error, and words it.
   if (!(path / "").string().starts_with(root)) return true;
-  while (path.has_relative_path() && !fs::exists(fs::symlink_status(path, code))) path = path.parent_path();
+  while (path.has_relative_path() && !fs::exists(fs::symlink_status(path, code)))
+    path = path.parent_path();
   return fs::is_symlink(path, code);
+}
+
+// The gateway holds bodies and replies itself, so the store gets half of the memory.
+Bucket BucketOf(const Store& store, bool is_mapped) {
+  return {store.WithBufferLimit(store.traits().max_buffer_bytes / 2), store.traits(), is_mapped};
 }
 
 }  // namespace
@@ -55,7 +61,7 @@ Result<Buckets> Buckets::Open(Client client, const Options& options) {
     }
     const Result<Store> store = buckets.client_.Open(mapped.url, mapped.settings);
     if (!store) return internal::WithContext("the bucket " + mapped.name, store.error());
-    if (!buckets.opened_.emplace(mapped.name, Bucket{*store, store->traits(), true}).second) {
+    if (!buckets.opened_.emplace(mapped.name, BucketOf(*store, /*is_mapped=*/true)).second) {
       return internal::InvalidArgument("the bucket {} is given twice", mapped.name);
     }
   }
@@ -83,7 +89,7 @@ Result<const Bucket*> Buckets::Find(const std::string& name) {
                    fmt::format("one gateway serves {} buckets", kMostBuckets));
   }
   TG_ASSIGN(const Store store, OpenS3(name, ""));
-  return &opened_.emplace(name, Bucket{store, store.traits()}).first->second;
+  return &opened_.emplace(name, BucketOf(store, /*is_mapped=*/false)).first->second;
 }
 
 }  // namespace tidegate::gateway

@@ -23,8 +23,8 @@ Service::Service(Loop& host_loop, Buckets served)
     : loop(std::shared_ptr<Loop>(), &host_loop),  // It outlives every call.
       background(host_loop),
       buckets(std::move(served)),
-      large_bodies(host_loop, BudgetOf(buckets)),
-      small_bodies(host_loop, BudgetOf(buckets) / 4),
+      large_bodies(host_loop, BudgetOf(buckets) / 4 * 3),
+      small_bodies(host_loop, BudgetOf(buckets) / 8),
       held_parts(host_loop, BudgetOf(buckets) / 4),
       unread(BudgetOf(buckets) / 4 * 3),
       referee(host_loop),

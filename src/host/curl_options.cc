@@ -18,6 +18,7 @@ namespace {
 
 constexpr long kSmallBuffer = 16L * 1024;
 constexpr long kMediumBuffer = 48L * 1024;
+constexpr long kRangeBuffer = 128L * 1024;
 constexpr long kLargeBuffer = 512L * 1024;
 constexpr long kNeverSeconds = 20L * 24 * 3600;  // Near the most that libcurl takes.
 
@@ -74,7 +75,7 @@ void SetMethodAndBody(CURL* easy, const Request& request) {
   }
   curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, method.c_str());
   // libcurl allocates this for each request. Large objects are read in ranges.
-  const long for_get = request.headers.Find("range") ? kLargeBuffer : kMediumBuffer;
+  const long for_get = request.headers.Find("range") ? kRangeBuffer : kMediumBuffer;
   curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, method == "GET" ? for_get : kSmallBuffer);
 }
 

@@ -1,5 +1,10 @@
 #include "store/buffer_budget.h"
 
+#include <algorithm>
+#include <bit>
+
+#include "base/range.h"
+
 namespace tidegate::internal {
 
 BufferBudget::BufferBudget(Runtime& runtime, std::uint64_t capacity)
@@ -37,6 +42,13 @@ BufferBudget::Lease BufferBudget::ForReadAhead(std::uint64_t bytes) {
   const bool within_half = used_.reading + bytes <= capacity_ / 2 &&
                            client_.used.reading + bytes <= ClientCapacity() / 2;
   return within_half && HasRoom(bytes) ? Take(bytes, &BufferUse::reading) : Lease();
+}
+
+std::uint64_t BufferBudget::WindowWithoutLease() const {
+  constexpr std::uint64_t kForAllStreams = 48 * kMiB;
+  constexpr std::uint64_t kSmallest = 128 << 10;
+  const std::uint64_t share = kForAllStreams / std::max<std::uint64_t>(client_.streams, 1);
+  return std::clamp(std::bit_floor(share), kSmallest, kMiB);
 }
 
 }  // namespace tidegate::internal

@@ -34,6 +34,8 @@ class BufferBudget {
   Task<Result<Lease>> ForUpload(std::uint64_t bytes, Cancellation cancel);
   // Null if there is no room.
   Lease ForReadAhead(std::uint64_t bytes);
+  // What a stream may hold with no lease. It shrinks as the client has more streams.
+  std::uint64_t WindowWithoutLease() const;
 
  private:
   std::uint64_t ClientCapacity() const { return *client_.capacities.rbegin(); }

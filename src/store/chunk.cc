@@ -10,7 +10,6 @@ namespace tidegate::internal {
 namespace {
 
 constexpr std::uint64_t kBlockSize = 2 * kMiB;  // Buffer reuses memory of this size.
-constexpr std::uint64_t kWindowWithoutLease = kMiB;
 constexpr Duration kLinger = std::chrono::milliseconds(10);
 
 }  // namespace
@@ -21,6 +20,10 @@ Chunk::Chunk(StoreRef store)
       linger_(store_->runtime.loop),
       arrived_(store_->runtime.loop),
       drained_(store_->runtime.loop) {}
+
+Chunk::~Chunk() {
+  if (streamed_) --store_->runtime.buffers.streams;
+}
 
 Chunk::Handle Chunk::Start(StoreRef store, Plan plan) {
   const auto chunk = std::make_shared<Chunk>(std::move(store));
@@ -50,7 +53,7 @@ Task<void> Chunk::Fetch(std::shared_ptr<Chunk> self, Condition condition, bool i
 }
 
 std::uint64_t Chunk::Capacity() const {
-  return std::max(lease_ ? lease_.get_deleter().bytes : 0, kWindowWithoutLease);
+  return std::max(lease_ ? lease_.get_deleter().bytes : 0, store_->buffers.WindowWithoutLease());
 }
 
 // Failing a lease for all the rest, one for two blocks keeps the link and the reader both busy.
@@ -62,6 +65,7 @@ void Chunk::TryToLease() {
 
 void Chunk::OnStart(const ObjectInfo& info) {
   streamed_ = true;
+  ++store_->runtime.buffers.streams;
   info_ = store_->ForUser(info, key_);
   to_come_ = Clip(range_, info.size).size();
   TryToLease();
@@ -72,7 +76,8 @@ void Chunk::OnData(std::string_view data) {
   while (!data.empty()) {
     if (filling_.empty()) {
       const bool roomy = Capacity() >= std::min(2 * kBlockSize, unread_ + to_come_);
-      block_size_ = std::min(to_come_, roomy ? kBlockSize : kWindowWithoutLease / 2);
+      block_size_ =
+          std::min(to_come_, roomy ? kBlockSize : store_->buffers.WindowWithoutLease() / 2);
       filling_.Reserve(block_size_);
     }
     const std::string_view part = data.substr(0, block_size_ - filling_.size());

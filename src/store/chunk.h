@@ -33,6 +33,7 @@ class Chunk final : public ReadSink {
   static Handle Start(StoreRef store, Plan plan);
 
   explicit Chunk(StoreRef store);
+  ~Chunk() override;
 
   // Ends once there are bytes or the fetch has ended. `cancel` cancels the fetch too.
   Task<Status> WaitForInfo(Cancellation cancel);
