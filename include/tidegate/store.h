@@ -149,7 +149,7 @@ class Store {
   Future<std::vector<UploadInfo>> ListUploads(std::string prefix = "",
                                               CallOptions options = {}) const;
 
-  // These three concern whole buckets, whatever the prefix in the URL. They give Code::kUnsupported
+  // These four concern whole buckets, whatever the prefix in the URL. They give Code::kUnsupported
   // on a store that does not speak S3.
 
   // Makes the URL's bucket, in the store's region. For one that exists, the store's own answer
@@ -157,6 +157,9 @@ class Store {
   Future<void> CreateBucket(CallOptions options = {}) const;
   // Removes the URL's bucket, which must be empty. A missing one gives Code::kBucketNotFound.
   Future<void> DeleteBucket(CallOptions options = {}) const;
+  // Whether the URL's bucket may hold older versions of objects, as versioning is or has been on.
+  // No other verb shows or removes those.
+  Future<bool> HasVersions(CallOptions options = {}) const;
   // The buckets that the credentials own at this endpoint. The URL's bucket need not exist.
   Future<std::vector<BucketInfo>> ListBuckets(CallOptions options = {}) const;
 

@@ -65,6 +65,10 @@ Task<Status> RemoveOwnBucket(StoreRef store, Cancellation cancel) {
   TG_AWAIT_RETURN(store->provider->DeleteBucket(std::move(cancel)));
 }
 
+Task<Result<bool>> FindVersioning(StoreRef store, Cancellation cancel) {
+  TG_AWAIT_RETURN(store->provider->HasVersions(std::move(cancel)));
+}
+
 Task<Result<std::vector<BucketInfo>>> FindBuckets(StoreRef store, Cancellation cancel) {
   TG_AWAIT_RETURN(store->provider->ListBuckets(std::move(cancel)));
 }
@@ -196,6 +200,11 @@ Future<void> Store::CreateBucket(CallOptions options) const {
 Future<void> Store::DeleteBucket(CallOptions options) const {
   return RunVerb(*state_, SetUp(*state_->object(), "delete the bucket of", "", options.timeout),
                  internal::RemoveOwnBucket);
+}
+
+Future<bool> Store::HasVersions(CallOptions options) const {
+  return RunVerb(*state_, SetUp(*state_->object(), "get the versioning of", "", options.timeout),
+                 internal::FindVersioning);
 }
 
 Future<std::vector<BucketInfo>> Store::ListBuckets(CallOptions options) const {

@@ -16,7 +16,7 @@ namespace tidegate::internal {
 namespace {
 
 constexpr std::size_t kHugePage = 2 * kMiB;
-constexpr std::size_t kMostSpareBytes = 64 * kMiB;
+constexpr std::size_t kMostSpareBytes = 32 * kMiB;
 
 // Its lock is only ever tried, so that a forked child cannot hang on it.
 class BlockPool {

@@ -49,6 +49,10 @@ Task<Status> Provider::DeleteBucket(Cancellation /*cancel*/) {
   co_return Error(Code::kUnsupported, "buckets are deleted only on stores that speak S3");
 }
 
+Task<Result<bool>> Provider::HasVersions(Cancellation /*cancel*/) {
+  co_return Error(Code::kUnsupported, "versioning is known only on stores that speak S3");
+}
+
 Task<Result<std::vector<BucketInfo>>> Provider::ListBuckets(Cancellation /*cancel*/) {
   co_return Error(Code::kUnsupported, "buckets are listed only on stores that speak S3");
 }

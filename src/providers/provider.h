@@ -265,6 +265,7 @@ class Provider : public Uploader {
   // As in Store. They default to Code::kUnsupported.
   virtual Task<Status> CreateBucket(Cancellation cancel);
   virtual Task<Status> DeleteBucket(Cancellation cancel);
+  virtual Task<Result<bool>> HasVersions(Cancellation cancel);
   virtual Task<Result<std::vector<BucketInfo>>> ListBuckets(Cancellation cancel);
 };
 

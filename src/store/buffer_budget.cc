@@ -45,8 +45,8 @@ BufferBudget::Lease BufferBudget::ForReadAhead(std::uint64_t bytes) {
 }
 
 std::uint64_t BufferBudget::WindowWithoutLease() const {
-  constexpr std::uint64_t kForAllStreams = 48 * kMiB;
-  constexpr std::uint64_t kSmallest = 128 << 10;
+  constexpr std::uint64_t kForAllStreams = 32 * kMiB;
+  constexpr std::uint64_t kSmallest = 64 << 10;
   const std::uint64_t share = kForAllStreams / std::max<std::uint64_t>(client_.streams, 1);
   return std::clamp(std::bit_floor(share), kSmallest, kMiB);
 }

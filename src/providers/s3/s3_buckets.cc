@@ -36,6 +36,13 @@ Task<Status> DeleteS3Bucket(S3Session& session, Cancellation cancel) {
   co_return reply.error();
 }
 
+Task<Result<bool>> HasS3Versions(S3Session& session, Cancellation cancel) {
+  RestCall call{.verb = "get the versioning of", .expected_root = "VersioningConfiguration"};
+  call.request.query.emplace_back("versioning", "");
+  TG_AWAIT_ASSIGN(const S3Reply reply, session.Send(std::move(call), std::move(cancel)));
+  co_return !reply.document["Status"].text.empty();
+}
+
 Task<Result<std::vector<BucketInfo>>> ListS3Buckets(S3Session& session, Cancellation cancel) {
   RestCall call{.verb = "list the buckets beside",
                 .admission = {.request_class = RequestClass::kList},

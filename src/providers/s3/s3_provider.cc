@@ -125,6 +125,10 @@ class S3Provider final : public S3Uploader {
     return DeleteS3Bucket(session_, std::move(cancel));
   }
 
+  Task<Result<bool>> HasVersions(Cancellation cancel) override {
+    return HasS3Versions(session_, std::move(cancel));
+  }
+
   Task<Result<std::vector<BucketInfo>>> ListBuckets(Cancellation cancel) override {
     return ListS3Buckets(session_, std::move(cancel));
   }

@@ -103,6 +103,7 @@ Task<Result<ListPage>> ListS3(S3Session& session, ListOptions options, Cancellat
 // As in Store.
 Task<Status> CreateS3Bucket(S3Session& session, Cancellation cancel);
 Task<Status> DeleteS3Bucket(S3Session& session, Cancellation cancel);
+Task<Result<bool>> HasS3Versions(S3Session& session, Cancellation cancel);
 Task<Result<std::vector<BucketInfo>>> ListS3Buckets(S3Session& session, Cancellation cancel);
 
 // As Uploader::ListParts. `algorithm` names the checksum that the upload announced, or is empty.
