@@ -1,6 +1,7 @@
 #include "cli/client_variables.h"
 
 #include "base/text.h"
+#include "config/scheme.h"
 
 namespace tidegate::cli {
 namespace {
@@ -11,8 +12,16 @@ constexpr std::string_view kSuperseded =
     "AWS_SESSION_TOKEN AWS_SECURITY_TOKEN AWS_TOKEN AWS_ACCESS_KEY AWS_SECRET_KEY "
     "AWS_CREDENTIAL_EXPIRATION AWS_SKIP_SIGNATURE AWS_VIRTUAL_HOSTED_STYLE_REQUEST "
     "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS AWS_SERVER_SIDE_ENCRYPTION AWS_SSE_KMS_KEY_ID "
-    "AWS_SSE_BUCKET_KEY_ENABLED AWS_PROXY_URL AWS_USE_FIPS_ENDPOINT AWS_USE_DUALSTACK_ENDPOINT "
-    "TIDEGATE_ENDPOINT TIDEGATE_ACCESS_KEY_ID TIDEGATE_SECRET_ACCESS_KEY TIDEGATE_SESSION_TOKEN";
+    "AWS_SSE_BUCKET_KEY_ENABLED AWS_PROXY_URL AWS_USE_FIPS_ENDPOINT AWS_USE_DUALSTACK_ENDPOINT";
+
+// A command that is itself Tidegate would prefer these to the gateway's endpoint and keys.
+bool IsOwnCredentialOrEndpoint(std::string_view name) {
+  constexpr std::string_view kPrefix = "TIDEGATE_";
+  if (!name.starts_with(kPrefix)) return false;
+  const auto key = internal::FindSetting(name.substr(kPrefix.size()));
+  return key && (key->setting->group == internal::SettingGroup::kCredential ||
+                 key->setting->name == "endpoint");
+}
 
 }  // namespace
 
@@ -63,9 +72,17 @@ ClientVariables ClientVariables::For(const std::string& endpoint, const Credenti
   add_catalog(std::string(kCatalog) + "DEFAULT");
   for (const auto& [name, value] : current) {
     if (name.starts_with(kCatalog)) add_catalog(name.substr(0, name.find("__", kCatalog.size())));
-    if (internal::IsOneOf(name, kSuperseded)) change.unset.push_back(name);
+    if (internal::IsOneOf(name, kSuperseded) || IsOwnCredentialOrEndpoint(name))
+      change.unset.push_back(name);
   }
   return change;
+}
+
+void ClientVariables::HideSecretsOf(const std::string& url, const Variables& current) {
+  const auto parsed = internal::ParseStoreUrl(url);
+  for (const auto& [name, value] : current) {
+    if (parsed && internal::IsAmong(name, parsed->scheme->secret_variables)) unset.push_back(name);
+  }
 }
 
 Variables ClientVariables::AppliedTo(Variables current) const {

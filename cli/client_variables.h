@@ -14,6 +14,9 @@ struct ClientVariables {
   static ClientVariables For(const std::string& endpoint, const Credentials& keys,
                              const Variables& current);
 
+  // Also unsets those of `current` that hold a secret for the provider of `url`.
+  void HideSecretsOf(const std::string& url, const Variables& current);
+
   Variables AppliedTo(Variables current) const;
 
   Variables set;

@@ -89,7 +89,9 @@ Result<std::optional<Credentials>> GivenKeys(const gateway::Options& options) {
 ClientVariables ChangeOfOwnVariables(const gateway::Options& options, const std::string& endpoint) {
   Variables own = OwnVariables();
   if (options.settings.contains("region")) own["AWS_REGION"] = options.settings.at("region");
-  return ClientVariables::For(endpoint, options.keys, own);
+  ClientVariables change = ClientVariables::For(endpoint, options.keys, own);
+  for (const gateway::MappedBucket& bucket : options.buckets) change.HideSecretsOf(bucket.url, own);
+  return change;
 }
 
 // As `run` would change them. An empty one is to be unset.
@@ -107,13 +109,19 @@ void PrintVariables(const Arguments& arguments, const std::string& endpoint,
   for (const char* name : {"AWS_REGION", "AWS_DEFAULT_REGION"}) {
     if (internal::IsName(Variable(name), "-")) assumed[name] = Variable(name);
   }
+  const Settings& settings = arguments.gateway.settings;
+  if (settings.contains("region") && internal::IsName(settings.at("region"), "-"))
+    assumed["AWS_REGION"] = settings.at("region");
   ClientVariables change = ClientVariables::For(endpoint, keys, assumed);
+  const std::string direct = change.set["NO_PROXY"];
   if (keys_were_given) change.set.erase("AWS_SECRET_ACCESS_KEY");
   for (const char* name : {"AWS_ENDPOINT_URL", "NO_PROXY", "no_proxy"}) change.set.erase(name);
   if (arguments.output.json) return console.Print(JsonLine(endpoint, change.set));
   console.Print("unset AWS_ENDPOINT_URL AWS_SESSION_TOKEN");
   for (const auto& [name, value] : change.set)
     console.Print(fmt::format("export {}={}", name, value));
+  console.Print(fmt::format(R"(export no_proxy="${{no_proxy:-${{NO_PROXY:-}}}},{}")", direct));
+  console.Print(R"(export NO_PROXY="$no_proxy")");
   if (keys_were_given)
     console.Print(fmt::format("export AWS_SECRET_ACCESS_KEY=\"${}\"", kSecretVariable));
 }
@@ -121,7 +129,7 @@ void PrintVariables(const Arguments& arguments, const std::string& endpoint,
 std::string Advice(const std::string& endpoint) {
   return fmt::format(
       "Serving S3 at {0} until SIGTERM or Ctrl-C. With the variables above, these use it:\n"
-      "  boto3, the AWS CLI, s5cmd, pyarrow, PyIceberg, deltalake, Polars, Lance and DuckDB.\n"
+      "  boto3, the AWS CLI, s5cmd, deltalake, Polars, Lance, DuckDB and pyarrow's URLs.\n"
       "Give any other client that endpoint, those keys and path-style addresses. For Spark:\n"
       "  --conf spark.hadoop.fs.s3a.endpoint={0} --conf "
       "spark.hadoop.fs.s3a.path.style.access=true\n"

@@ -58,6 +58,8 @@ struct Scheme {
   // A setting that is spelled with one of these, such as `aws_`, holds for this scheme alone. In
   // upper case, they start its variables.
   std::string_view prefixes{};
+  // The variables that can hold its secrets, which a command behind a gateway does not get.
+  std::string_view secret_variables{};
   std::span<const Setting> settings{};  // Besides CommonSettings(), in the order of assignment.
   // Lists of settings that answer one question, and so are never mixed from two ranks of source.
   std::span<const std::string_view> exclusive_settings{};

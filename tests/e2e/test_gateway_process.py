@@ -64,6 +64,13 @@ def test_run_replaces_the_stores_keys_and_leaves_other_services_their_endpoints(
     assert second["AWS_SECRET_ACCESS_KEY"] != first["AWS_SECRET_ACCESS_KEY"]
 
 
+def test_run_hides_the_secrets_of_a_provider_that_it_serves_and_no_others(tidegate):
+    env = {"AZURE_STORAGE_ACCOUNT": "acct", "AZURE_STORAGE_KEY": "aHVzaA==", "HF_TOKEN": "kept"}
+    env["TIDEGATE_AWS_SESSION_TOKEN"] = "hush"
+    seen = tidegate.run("run", "--bucket", "lake=az://lake", "env", env=env).stdout
+    assert "aHVzaA" not in seen and "hush" not in seen and "HF_TOKEN=kept" in seen
+
+
 def test_the_words_after_the_command_are_its_own(tidegate):
     words = ["--json", "--", "-o", "++", "--x=", "run"]
     done = tidegate.run("--region", "run", "run", "-o", "timeout=5s", "printf", "%s ", *words)

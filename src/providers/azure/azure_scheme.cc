@@ -75,6 +75,10 @@ constexpr Scheme kAzureScheme = {
         "setting sas_token, or in AZURE_STORAGE_SAS_TOKEN",
     .signed_url_mark = "sig=",
     .prefixes = "azure_storage_ azure_",
+    .secret_variables =
+        "azure_storage_account_key azure_storage_access_key azure_storage_key "
+        "azure_storage_sas_token azure_storage_sas_key azure_storage_token "
+        "azure_storage_client_secret azure_client_secret azure_storage_connection_string",
     .settings = kAzureSettings,
     .exclusive_settings = kAzureExclusiveSettings,
     .unsupported_settings = "identity_endpoint msi_resource_id object_id container_name",

@@ -32,6 +32,7 @@ constexpr Scheme kGcsScheme = {
     .help = "  gs://BUCKET/KEY         Google Cloud Storage\n",
     .secrets = {"x-goog-signature", "accessid="},
     .prefixes = "google_",
+    .secret_variables = "google_service_account_key",
     .settings = kGcsSettings,
     .exclusive_settings = kGcsExclusiveSettings,
     .plan = PlanGcs,

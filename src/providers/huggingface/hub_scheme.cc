@@ -59,6 +59,7 @@ constexpr Scheme kHubScheme = {
     .help = "  hf://OWNER/REPO/PATH    Hugging Face; also hf://datasets/OWNER/REPO/PATH\n",
     .parse_url = ParseHubUrl,
     .prefixes = "hf_",
+    .secret_variables = "hf_token hugging_face_hub_token",
     .settings = kHubSettings,
     .check_settings = CompleteHubSettings,
     .plan = PlanHuggingFace,

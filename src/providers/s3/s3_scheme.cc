@@ -168,18 +168,26 @@ constexpr Scheme kOssScheme = SpeakingS3({
     .help = "  oss:// cos:// tos://    Alibaba, Tencent and Volcengine, with BUCKET/KEY\n",
     .secrets = {"x-oss-signature x-oss-security-token security-token"},
     .prefixes = "oss_",
+    .secret_variables =
+        "oss_access_key_secret oss_secret_access_key oss_session_token oss_security_token "
+        "alibaba_cloud_access_key_secret alibaba_cloud_security_token",
     .check_settings = CheckS3Settings,
 });
 constexpr Scheme kCosScheme = SpeakingS3({
     .names = "cos",
     .secrets = {"q-signature x-cos-security-token"},
     .prefixes = "cos_",
+    .secret_variables =
+        "cos_secret_key cos_session_token cos_security_token tencentcloud_secret_key "
+        "tencentcloud_token tencentcloud_session_token tencentcloud_security_token",
     .check_settings = CheckS3Settings,
 });
 constexpr Scheme kTosScheme = SpeakingS3({
     .names = "tos",
     .secrets = {"x-tos-signature x-tos-security-token"},
     .prefixes = "tos_",
+    .secret_variables = "tos_secret_key tos_secret_access_key tos_security_token tos_session_token "
+                        "volcengine_secret_access_key volcengine_session_token",
     .check_settings = CheckS3Settings,
 });
 constexpr Scheme kGooseFsScheme = SpeakingS3({
