@@ -5,8 +5,8 @@
 namespace tidegate::gateway {
 namespace {
 
-constexpr Duration kMarkerMemory = std::chrono::minutes(5);
-constexpr std::size_t kMostMarkers = 1024;
+constexpr Duration kMarkerMemory = std::chrono::minutes(15);
+constexpr std::size_t kMostMarkers = 4096;
 
 // The AWS SDK for C++, which pyarrow uses, needs a byte a second over any three. Others wait 30 s.
 constexpr Duration kShortSilence = std::chrono::milliseconds(1500);
@@ -26,7 +26,7 @@ Service::Service(Loop& host_loop, Buckets served)
       large_bodies(host_loop, BudgetOf(buckets) / 4 * 3),
       small_bodies(host_loop, BudgetOf(buckets) / 8),
       held_parts(host_loop, BudgetOf(buckets) / 4),
-      unread(BudgetOf(buckets) / 4 * 3),
+      unread(BudgetOf(buckets) / 2),
       referee(host_loop),
       uploads(loop, background),
       markers(host_loop, kMarkerMemory, kMostMarkers) {}
@@ -40,7 +40,8 @@ Task<Result<Condition>> ConditionOf(const Call& call) {
 
 Task<Result<PutResult>> Publish(const Call& call, Condition condition, std::string digest,
                                 Send send) {
-  if (condition.kind() == Condition::Kind::kNone) TG_AWAIT_RETURN(send());
+  if (condition.kind() == Condition::Kind::kNone || condition.best_effort())
+    TG_AWAIT_RETURN(send());
   const ConditionalWrite write{call.name(),
                                std::move(condition),
                                std::move(digest),
@@ -52,6 +53,10 @@ Task<Result<PutResult>> Publish(const Call& call, Condition condition, std::stri
   if (result || result.error().code() != Code::kPreconditionFailed) co_return result;
   // S3 tells a missing object from a changed one.
   TG_AWAIT(const auto there, write.head());
+  if (there && call.request.headers.Get("if-match") == "*") {
+    co_return S3Error(409, "ConditionalRequestConflict",
+                      "the object was replaced meanwhile; try again");
+  }
   if (there || there.error().code() != Code::kNotFound) co_return result;
   co_return S3Error(404, "NoSuchKey", there.error().message());
 }

@@ -19,6 +19,7 @@ struct Service {
   Service(Loop& host_loop, Buckets served);
 
   std::shared_ptr<Loop> loop;
+  CancelSource closing;
   internal::TaskGroup background;
   Buckets buckets;
   // Bodies on their way to the store. A commit does not wait behind the parts of large uploads.

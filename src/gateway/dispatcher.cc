@@ -28,7 +28,7 @@ Dispatcher::Dispatcher(Loop& loop, Client client, Options options, Buckets bucke
       options_(std::move(options)),
       verifier_(options_.keys),
       service_(loop, std::move(buckets)),
-      processes_(loop, service_.background, closing_.token()),
+      processes_(loop, service_.background, service_.closing.token()),
       dropped_(loop, kRepeatMemory, kMostDropped),
       warned_(loop, kWarningInterval, kMostKindsOfWarning) {}
 
@@ -162,8 +162,12 @@ Task<void> Dispatcher::Deliver(Connection& connection, Reply reply) {
   if (!sent || *sent < reply.document.size()) connection.Abort();
 }
 
+void Dispatcher::Abort() {
+  service_.closing.Cancel(Error(Code::kCancelled, "the gateway is closing"));
+}
+
 Task<void> Dispatcher::Close() {
-  closing_.Cancel(Error(Code::kCancelled, "the gateway is closing"));
+  Abort();
   service_.uploads.CloseAll();
   TG_AWAIT_VOID(service_.background.Join());
 }

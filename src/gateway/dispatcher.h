@@ -17,6 +17,8 @@ class Dispatcher {
 
   // As Server::Handler.
   Task<void> Answer(Connection& connection, Status head);
+  // Ends the work that a hang-up does not.
+  void Abort();
   // After the last request.
   Task<void> Close();
 
@@ -33,7 +35,6 @@ class Dispatcher {
   Options options_;
   Verifier verifier_;
   Service service_;
-  CancelSource closing_;
   ProcessFinder processes_;
   std::list<TimePoint> under_way_;  // When each signed request came, the oldest first.
   Recent<bool> dropped_;            // The requests whose callers hung up.

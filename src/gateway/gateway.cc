@@ -45,7 +45,7 @@ class RunningGateway final : public Gateway {
   RunningGateway(const Client& client, Options options, Buckets buckets, Listener listener,
                  std::shared_ptr<SSL_CTX> tls)
       : endpoint_((tls ? "https://" : "http://") + listener.authority),
-        dispatcher_(loop_, client, std::move(options), std::move(buckets)) {
+        dispatcher_(std::in_place, loop_, client, std::move(options), std::move(buckets)) {
     loop_.Post([this, socket = listener.socket.Release(), tls = std::move(tls)] {
       internal::Detach(Serve(internal::Descriptor(socket), tls));
     });
@@ -53,6 +53,7 @@ class RunningGateway final : public Gateway {
 
   ~RunningGateway() override {
     loop_.Post([this] {
+      if (dispatcher_) dispatcher_->Abort();
       if (server_ != nullptr) server_->Abort();
     });
     ended_.get_future().wait();
@@ -73,14 +74,15 @@ class RunningGateway final : public Gateway {
     {
       Server server(loop_, std::move(socket), std::move(tls),
                     [this](Connection& caller, Status head) {
-                      return dispatcher_.Answer(caller, std::move(head));
+                      return dispatcher_->Answer(caller, std::move(head));
                     });
       server_ = &server;
       TG_AWAIT_VOID(server.Run());
       server_ = nullptr;
     }
     drained_.set_value();
-    TG_AWAIT_VOID(dispatcher_.Close());
+    TG_AWAIT_VOID(dispatcher_->Close());
+    dispatcher_.reset();  // Here, since it has timers on this loop.
     ended_.set_value();
   }
 
@@ -91,7 +93,7 @@ class RunningGateway final : public Gateway {
   internal::Backlog backlog_;
   internal::ThreadPool workers_{backlog_, kWorkers};
   internal::RealLoop loop_{backlog_, workers_};
-  Dispatcher dispatcher_;
+  std::optional<Dispatcher> dispatcher_;
   Server* server_ = nullptr;
 };
 

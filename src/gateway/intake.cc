@@ -43,11 +43,12 @@ Error DocumentTooLarge() {
 
 }  // namespace
 
-class Spool {
+class PageOutTimer {
  public:
-  Spool(Loop& loop, Bytes mapped) : loop_(loop), mapped_(std::move(mapped)), timer_(loop) {
+  PageOutTimer(Loop& loop, Bytes mapped) : loop_(loop), mapped_(std::move(mapped)), timer_(loop) {
     PageOut();
   }
+  ~PageOutTimer() { PageOut(); }
 
  private:
   void PageOut() {
@@ -59,6 +60,10 @@ class Spool {
   Bytes mapped_;
   Timer timer_;
 };
+
+std::shared_ptr<PageOutTimer> KeepPagedOut(Loop& loop, Bytes spooled) {
+  return std::make_shared<PageOutTimer>(loop, std::move(spooled));
+}
 
 Task<Result<Body>> SpoolAll(const Call& call, Source source) {
   Loop& loop = *call.service.loop;
@@ -81,7 +86,7 @@ Task<Result<Body>> SpoolAll(const Call& call, Source source) {
   if (memory == MAP_FAILED) co_return SpoolFailure();
   const Bytes mapped({static_cast<const char*>(memory), size},
                      std::shared_ptr<void>(memory, [size](void* start) { munmap(start, size); }));
-  co_return Body{.bytes = mapped, .spool = std::make_shared<Spool>(loop, mapped)};
+  co_return Body{.bytes = mapped, .page_out = KeepPagedOut(loop, mapped)};
 }
 
 Intake::Intake(Call& call) : call_(call), loop_(*call.service.loop), allowance_(kMostAllowance) {}

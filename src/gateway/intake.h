@@ -12,17 +12,19 @@ namespace tidegate::gateway {
 // Gives the next bytes of something; none at its end.
 using Source = std::function<Task<Result<Bytes>>()>;
 
-// A temporary file with no name, mapped into memory.
-class Spool;
+class PageOutTimer;
 
 // Bytes on their way to the store, and the memory that they count against.
 struct Body {
   Bytes bytes;
   Quota::Lease lease{};
-  std::shared_ptr<Spool> spool{};
+  std::shared_ptr<PageOutTimer> page_out{};
 };
 
-// Writes all of `source` to a temporary file. Its pages do not stay resident as they are read.
+// While the result lives, the pages of bytes from SpoolAll do not stay resident as they are read.
+std::shared_ptr<PageOutTimer> KeepPagedOut(Loop& loop, Bytes spooled);
+
+// Writes all of `source` to a temporary file with no name, and maps that into memory.
 Task<Result<Body>> SpoolAll(const Call& call, Source source);
 
 // Reads a request's body within the gateway's memory: it stops reading while that is spent. The end

@@ -1,6 +1,7 @@
 #include "gateway/open_uploads.h"
 
 #include "async/user_code.h"
+#include "gateway/s3/conditions.h"
 
 namespace tidegate::gateway {
 namespace {
@@ -15,6 +16,8 @@ constexpr Duration kLongestDiscard = std::chrono::seconds(4);
 
 }  // namespace
 
+std::string Part::etag() const { return EtagOf(internal::Hex(md5)); }
+
 Error NoSuchUpload() {
   return S3Error(404, "NoSuchUpload",
                  "there is no such upload: it was completed or aborted, or begun through another "
@@ -24,26 +27,27 @@ Error NoSuchUpload() {
 OpenUploads::OpenUploads(std::shared_ptr<Loop> loop, internal::TaskGroup& tasks)
     : loop_(std::move(loop)),
       tasks_(tasks),
-      swept_at_(loop_->Now()),
+      sweep_(*loop_),
       locks_(*loop_),
       completed_(*loop_, kCompletionMemory, kMostOpenUploads / 2) {}
 
-Result<std::shared_ptr<OpenUpload>> OpenUploads::Add(OpenUpload upload) {
+void OpenUploads::Sweep() {
   const TimePoint now = loop_->Now();
-  if (now >= swept_at_ + kUploadSweep) {
-    swept_at_ = now;
-    const Duration limit =
-        open_.size() < kMostOpenUploads ? kLongestUnused : kLongestUnusedWhenFull;
-    for (const auto& [id, old] : Map(open_)) {
-      if (now - old->last_used > limit) Close(*old);
-    }
+  const Duration limit = open_.size() < kMostOpenUploads ? kLongestUnused : kLongestUnusedWhenFull;
+  for (const auto& [id, upload] : Map(open_)) {
+    if (now - upload->last_used > limit) Close(*upload);
   }
+  sweep_.Set(now + kUploadSweep, [this] { Sweep(); });
+}
+
+Result<std::shared_ptr<OpenUpload>> OpenUploads::Add(OpenUpload upload) {
+  if (added_ == 0) Sweep();
   if (open_.size() >= kMostOpenUploads) {
     return MakeError(Code::kThrottled, "{} uploads are open; complete or abort some", open_.size());
   }
   upload.id = fmt::format("{:012x}{}", ++added_, loop_->RandomId());
   upload.started = loop_->WallNow();
-  upload.last_used = now;
+  upload.last_used = loop_->Now();
   const auto added = std::make_shared<OpenUpload>(std::move(upload));
   return open_[added->id] = added;
 }

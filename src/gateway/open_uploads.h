@@ -16,11 +16,13 @@
 namespace tidegate::gateway {
 
 struct Part {
+  std::string etag() const;
+
   std::uint64_t size = 0;
   std::string md5;  // The raw bytes.
   Checksum checksum;
   WallTime time;
-  // The store's. Without one, the part is `held` here.
+  // The store's. Without one, the part is `held` here: in memory, or with no lease in a file.
   std::optional<UploadedPart> receipt{};
   Bytes held{};
   Quota::Lease lease{};
@@ -68,13 +70,14 @@ class OpenUploads {
   Recent<CompletedUpload>& completed() { return completed_; }
 
  private:
+  void Sweep();
   Task<void> Discard(MultipartUpload upload);
 
   std::shared_ptr<Loop> loop_;
   internal::TaskGroup& tasks_;
   Map open_;
   std::uint64_t added_ = 0;
-  TimePoint swept_at_;
+  Timer sweep_;
   NamedLocks locks_;
   Recent<CompletedUpload> completed_;  // By id.
 };

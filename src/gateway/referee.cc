@@ -98,8 +98,12 @@ Task<Result<PutResult>> Referee::Reconsider(const ConditionalWrite& write, Error
   if (untold == nullptr) co_return refusal;
   const bool stands = there && (there->revision == untold->revision ||
                                 std::ranges::count(untold->write_ids, there->write_id) > 0);
-  // A swap has happened even if another has followed it.
-  if (!stands && (Creates(write) || !untold->revision)) co_return refusal;
+  if (!stands && Creates(write)) co_return refusal;
+  // A swap has happened even if another has followed it, which then hides whether it did.
+  if (!stands && !untold->revision) {
+    co_return Error(Code::kOutcomeUnknown,
+                    "the object has changed, and this write may have landed before that");
+  }
   const Result<PutResult> landed =
       PutResult{stands ? there->revision : untold->revision.value_or("")};
   Remember(write, landed, hung_up.cancelled());

@@ -139,6 +139,24 @@ TEST_F(Refereeing, CreatesThatRaceNobodyGoSideBySide) {
   EXPECT_EQ(loop.elapsed(), 40ms);
 }
 
+TEST_F(Refereeing, OneCollisionDoesNotLineUpAFolderForGood) {
+  EXPECT_EQ(CodeOf(Create("b/same", "winner", 1)), kLanded);
+  EXPECT_EQ(CodeOf(Create("b/same", "loser", 2)), Code::kAlreadyExists);
+  for (int i = 0; i < 100; ++i) Spawn(Try(Create(fmt::format("b/{}", i), std::to_string(i), 3)));
+  loop.RunUntil([this] { return running == 0; });
+  EXPECT_EQ(losses, 0);
+  EXPECT_LT(loop.elapsed(), 1s);
+}
+
+TEST_F(Refereeing, ASwapInDoubtThatAnotherHasFollowedIsNotCalledLost) {
+  ConditionalWrite swap = Create("b/k", "mine");
+  swap.condition = Condition::Unchanged("old");
+  loses_reply = true;
+  EXPECT_EQ(CodeOf(swap), Code::kOutcomeUnknown);
+  objects["b/k"] = {.revision = "theirs", .write_id = "theirs"};
+  EXPECT_EQ(CodeOf(swap), Code::kOutcomeUnknown);
+}
+
 TEST_F(Refereeing, AKeyThatWasDeletedCanBeCreatedAgain) {
   EXPECT_EQ(CodeOf(Create("b/k", "first")), kLanded);
   objects.clear();

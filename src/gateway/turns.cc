@@ -8,6 +8,8 @@ constexpr Duration kLongestHold = std::chrono::seconds(20);
 constexpr Duration kFirstPatience = std::chrono::milliseconds(400);
 // However much is read meanwhile, a turn is kept for this many times the patience at most.
 constexpr int kLongestTurn = 12;
+// So many creates in a row that have not lost show that they are for different keys.
+constexpr int kCalmTurns = 4;
 constexpr std::size_t kMostLosersRemembered = 4096;
 
 }  // namespace
@@ -31,6 +33,8 @@ struct Turns::Line {
   int reads = 0;  // Under way.
   Duration patience = kFirstPatience;
   bool bytes_repeat = false;
+  int calm_turns = 0;
+  bool ended() const { return calm_turns >= kCalmTurns; }
   Timer timer;
 };
 
@@ -39,7 +43,8 @@ Turns::Turns(Loop& loop)
 
 void Turns::PassOn(Line& line) {
   line.kept_for.reset();
-  if (line.waiting.empty()) {
+  if (line.waiting.empty() || line.ended()) {
+    for (const auto& [since, waiter] : line.waiting) waiter->Set({});
     lines_.erase(lines_.find(line.folder));
   } else {
     line.waiting.extract(line.waiting.begin()).mapped()->Set({});
@@ -62,7 +67,9 @@ Turns::Seat::Seat(Turns& turns, Contender contender)
 }
 
 Turns::Seat::~Seat() {
-  if (turn_) turns_.PassOn(*turn_);
+  if (!turn_) return;
+  ++turn_->calm_turns;
+  turns_.PassOn(*turn_);
 }
 
 Task<Status> Turns::Seat::AwaitTurn(Cancellation cancel) {
@@ -94,7 +101,7 @@ Task<Status> Turns::Seat::Join(std::shared_ptr<Line> line, Cancellation cancel) 
   limit.Set(deadline_, leave);
   const CancelWatch watch(cancel, leave);
   Status status = co_await called;
-  if (!left) turn_ = line;
+  if (!left && !line->ended()) turn_ = line;
   co_return status;
 }
 
@@ -112,6 +119,7 @@ Task<void> Turns::Seat::Lose(bool raced, Cancellation cancel) {
   if (!turn_ || cancel.cancelled()) co_return;
   const std::shared_ptr<Line> line = std::exchange(turn_, nullptr);
   line->kept_for = contender_;
+  line->calm_turns = 0;
   line->kept_since = line->last_read = turns_.loop_.Now();
   turns_.WatchKeptTurn(*line);
 }

@@ -25,7 +25,8 @@ struct Contender {
 // once, so a crowd that is told promptly uses up its tries. Here the first loss in a folder opens a
 // line. One contender at a time has the turn. A loser is told only when it gets the turn, which is
 // then kept for its next try, and all other creates in that folder wait. So each append loses once
-// at most, and they land in the order of their first tries. The line ends when it is empty.
+// at most, and they land in the order of their first tries. The line ends when it is empty,
+// or when several in a row have not lost.
 //
 // A loser may never come back. Its turn ends after a short silence, which shrinks with each such
 // loser in a row. Reads near the folder count as signs of life.

@@ -238,7 +238,15 @@ def test_a_bad_document(wire):
     for document in (b"", b"text", b"<Delete>", b"<Other/>", b"<a>" * 5000 + b"</a>" * 5000):
         for target in ("/s3?delete", upload):
             assert wire.send("POST", target, document).refusal == "400 MalformedXML"
-    for keys in ([], [""], ["kept", "<a/>"], ["kept&#0;x"], ["kept&#x00;x"], ["kept\0x"]):
+    for keys in (
+        [],
+        [""],
+        ["kept", "<a/>"],
+        ["kept&#0;x"],
+        ["kept&#x00;x"],
+        ["kept&#4294967296;x"],
+        ["kept\0x"],
+    ):
         assert wire.delete_many("s3", keys).refusal == "400 MalformedXML", keys
     assert wire.complete(upload, {}).refusal == "400 MalformedXML"
     for etags in ({2: etag}, {1: "f" * 32}, {2**32 + 1: etag}):

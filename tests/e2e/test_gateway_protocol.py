@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import hashlib
+import io
 import random
 import uuid
 from urllib.parse import quote, urlsplit
@@ -177,9 +178,8 @@ def test_conditions_on_a_put_a_copy_a_completion_and_a_delete(wire, place):
     [
         ("list-type=2", "Contents", "NextContinuationToken", "continuation-token"),
         ("", "Contents", "NextMarker", "marker"),
-        ("versions", "Version", "NextKeyMarker", "key-marker"),
     ],
-    ids=["v2", "v1", "versions"],
+    ids=["v2", "v1"],
 )
 def test_listings(wire, place, kind, entry, given, asked):
     keys = ["a b", "b/1", "b/2", "c+d/1", "e"]
@@ -357,7 +357,7 @@ def test_the_checksum_of_a_whole_upload(wire, path, algorithm, kind):
         whole = checksum(algorithm, digest(algorithm, PART) + digest(algorithm, DATA)) + "-2"
     done = wire.complete(upload, etags, {name: whole}).ok()
     assert (done.one(f"Checksum{algorithm.upper()}"), done.one("ChecksumType")) == (whole, kind)
-    assert wire.get(f"{path}?partNumber=1").refusal == "501 NotImplemented"
+    assert wire.get(f"{path}?partNumber=1").headers["x-amz-mp-parts-count"] == "1"
 
 
 def test_a_put_and_parts_that_are_larger_than_the_memory(wire, path):
@@ -444,6 +444,30 @@ def test_boto3_makes_fills_empties_and_removes_a_bucket(over_minio, s3_client):
     s3.delete_bucket(**at)
     s3.create_bucket(**at)
     assert "Uploads" not in s3.list_multipart_uploads(**at)
+
+
+def test_older_versions_are_not_hidden_by_a_listing(over_minio, s3_client, bucket):
+    bucket.s3.put_bucket_versioning(
+        Bucket=bucket.name, VersioningConfiguration={"Status": "Enabled"}
+    )
+    through = s3_client(over_minio.endpoint)
+    assert refusal(through.list_object_versions, Bucket=bucket.name) == "501 NotImplemented"
+
+
+def test_a_copy_onto_itself_resets_the_class(over_minio, s3_client, bucket):
+    at = {"Bucket": bucket.name, "Key": "k"}
+    bucket.s3.put_object(**at, Body=b"data", StorageClass="REDUCED_REDUNDANCY")
+    s3_client(over_minio.endpoint).copy_object(**at, CopySource=at, StorageClass="STANDARD")
+    assert "StorageClass" not in bucket.s3.head_object(**at) and bucket.read("k") == b"data"
+
+
+def test_an_upload_in_parts_to_the_hub(start_gateway, start_model_store, s3_client):
+    hub = start_model_store("--dialect", "hf")
+    env = {"HF_ENDPOINT": hub.endpoint, "HF_TOKEN": "hf_test"}
+    s3 = s3_client(start_gateway(hub, "--bucket", "lake=hf://owner/repo", env=env).endpoint)
+    data = PART + PART[::-1] + DATA
+    s3.upload_fileobj(io.BytesIO(data), "lake", "k")
+    assert s3.get_object(Bucket="lake", Key="k", IfModifiedSince=LONG_AGO)["Body"].read() == data
 
 
 @pytest.mark.parametrize("version", ["s3", "s3v4"])

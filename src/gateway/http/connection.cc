@@ -14,6 +14,8 @@ constexpr Duration kLongestIdle = std::chrono::minutes(2);
 constexpr Duration kLongestHead = std::chrono::seconds(20);
 // A program may well stop reading for a while, and its reply then holds next to nothing.
 constexpr Duration kLongestUnread = std::chrono::minutes(10);
+// Moving less at a time does not save a connection from being taken for a stalled one.
+constexpr std::size_t kLeastProgress = 4 << 10;
 constexpr Duration kLongestLinger = std::chrono::seconds(10);
 
 }  // namespace
@@ -73,6 +75,7 @@ Task<Status> Connection::ReadBody(const Sink& sink, std::size_t most, TimePoint 
     TG_AWAIT(const auto more, Receive(most, deadline));
     if (!more && more.error().code() == Code::kTimeout) co_return more.error();
     if (!more) co_return S3Error(400, "IncompleteBody", "the request ended before its body did");
+    if (more->size() >= kLeastProgress) last_served_ = loop_.Now();
     input = unread_.empty() ? *more : (unread_ += *more);
     TG_CO_CHECK(parser_->ReadBody(input, sink));
   }
@@ -115,13 +118,19 @@ void Connection::QueueChunk(std::string_view text) {
   if (!socket_.Send("")) Abort();
 }
 
+Result<std::size_t> Connection::TrySend(std::string_view data) {
+  TG_ASSIGN(const std::size_t count, socket_.Send(data));
+  if (count >= kLeastProgress) last_served_ = loop_.Now();
+  return count;
+}
+
 Task<Status> Connection::AwaitRoom(Cancellation pause) {
   return socket_.AwaitRoom(loop_.Now() + kLongestUnread, std::move(pause));
 }
 
 Task<Result<std::size_t>> Connection::Send(std::string_view data, Cancellation pause) {
   for (std::size_t sent = 0;;) {
-    TG_CO_ASSIGN(const std::size_t count, socket_.Send(data.substr(sent)));
+    TG_CO_ASSIGN(const std::size_t count, TrySend(data.substr(sent)));
     sent += count;
     if (sent == data.size() && socket_.flushed()) co_return sent;
     TG_AWAIT(const Status room, AwaitRoom(pause));

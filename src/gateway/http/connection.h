@@ -40,7 +40,7 @@ class Connection {
   void QueueChunk(std::string_view text);
   // Sends what is queued and then `data`, as far as that takes no waiting. It says how much of
   // `data` has gone.
-  Result<std::size_t> TrySend(std::string_view data) { return socket_.Send(data); }
+  Result<std::size_t> TrySend(std::string_view data);
   // Sends what is queued, and `data`. It says how much of `data` has gone, which is all of it
   // unless `pause` is cancelled.
   Task<Result<std::size_t>> Send(std::string_view data, Cancellation pause = {});
@@ -54,7 +54,7 @@ class Connection {
   // Cuts the connection, so that the caller cannot take half a reply for a whole one.
   void Abort() { socket_.Abort(); }
   bool waits_for_caller() const { return socket_.waits_for_peer(); }
-  // When its last request ended, or it was opened.
+  // When it last ended a request or moved a good part of a body, or else was opened.
   TimePoint last_served() const { return last_served_; }
 
  private:

@@ -75,11 +75,8 @@ struct Listing {
       return fmt::format("{1}{0}{2}{0}{3}{0}{4}", '\0', call.request.bucket, options.prefix,
                          options.delimiter, marker);
     };
-    const std::string asked = place(options.start_after);
-    if (const std::string* token = markers.Find(asked)) {
+    if (const std::string* token = markers.Find(place(options.start_after)))
       TG_CO_CHECK(Resume(options, *token));
-      markers.Erase(asked);
-    }
     TG_AWAIT_CHECK(Fetch(call));
     if (options.page.empty()) co_return std::string();
     std::string last = std::max(page.objects.empty() ? "" : page.objects.back().key,
@@ -119,34 +116,6 @@ struct Listing {
 
 }  // namespace
 
-Result<std::uint64_t> NumberIn(const S3Request& request, std::string_view name,
-                               std::uint64_t otherwise) {
-  const auto text = request.Parameter(name);
-  const auto number = text ? internal::ParseUnsigned(*text) : otherwise;
-  if (!number) return internal::InvalidArgument("{} must be a whole number", name);
-  return *number;
-}
-
-Result<std::string> TextIn(const S3Request& request, std::string_view name) {
-  const std::string_view text = request.Parameter(name).value_or("");
-  if (!internal::IsUtf8(text) || text.find('\0') != std::string_view::npos) {
-    return internal::InvalidArgument("{} must be UTF-8, with no NUL", name);
-  }
-  return std::string(text);
-}
-
-Result<NameEncoder> NameEncoder::For(const S3Request& request) {
-  const std::string_view type = request.Parameter("encoding-type").value_or("");
-  if (!type.empty() && type != "url") return internal::InvalidArgument("encoding-type must be url");
-  NameEncoder encoder;
-  encoder.encodes_ = !type.empty();
-  return encoder;
-}
-
-std::string NameEncoder::Name(std::string_view element, std::string_view name) const {
-  return encodes_ ? Element(element, internal::PercentEncodePath(name)) : Text(element, name);
-}
-
 Task<Result<Reply>> ListObjectsV2(Call& call) {
   const S3Request& request = call.request;
   if (request.Parameter("list-type") != "2")
@@ -182,11 +151,15 @@ Task<Result<Reply>> ListObjects(Call& call) {
   co_return Document("ListBucketResult", text + listing.ToXml(call, "Contents", Owner()));
 }
 
-// The gateway's buckets have no versioning, so each object is its one version, "null". Programs
-// empty a bucket by this listing.
+// Programs empty a bucket by this listing. With no versioning, each object is its one version,
+// "null". With it, the listing would hide the older ones.
 Task<Result<Reply>> ListObjectVersions(Call& call) {
   const std::string_view version = call.request.Parameter("version-id-marker").value_or("");
   if (!version.empty() && version != "null") co_return NotOffered("object versions");
+  if (call.bucket->traits.persistent && !call.bucket->traits.on_local_disk) {
+    TG_AWAIT_ASSIGN(const bool versioned, call.Await(call.store().HasVersions()));
+    if (versioned) co_return NotOffered("the versions of a bucket that has versioning");
+  }
   TG_CO_ASSIGN(Listing listing, Listing::For(call, "key-marker"));
   const NameEncoder& encoder = listing.encoder;
   std::string text = encoder.Name("Prefix", listing.options.prefix) +

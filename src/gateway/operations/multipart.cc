@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <tuple>
 
 #include "base/hash.h"
+#include "gateway/operations/completion.h"
 #include "gateway/operations/operations.h"
 #include "gateway/s3/conditions.h"
 #include "gateway/s3/properties.h"
@@ -11,9 +11,6 @@ namespace {
 
 using UploadRef = std::shared_ptr<OpenUpload>;
 
-// Of any part but the last. So a first part that is smaller is the whole object.
-constexpr std::uint64_t kLeastPart = 5 * kMiB;
-constexpr std::uint64_t kMostListed = 1000;
 constexpr std::uint64_t kLargestHashedInline = 32 << 10;
 
 std::string UploadIdIn(const Call& call) {
@@ -51,18 +48,6 @@ Result<int> PartNumberIn(const Call& call) {
   return static_cast<int>(number);
 }
 
-// What both listings say of an upload.
-std::string Particulars(const OpenUpload& upload) {
-  const std::string& storage_class = upload.properties.storage_class;
-  std::string text = Text("UploadId", upload.id) + Owner("Initiator") + Owner() +
-                     Text("StorageClass", storage_class.empty() ? "STANDARD" : storage_class);
-  if (upload.algorithm.empty()) return text;
-  return text + Text("ChecksumAlgorithm", internal::Upper(upload.algorithm)) +
-         Text("ChecksumType", upload.checksum_type);
-}
-
-std::string EtagOfPart(const Part& part) { return EtagOf(internal::Hex(part.md5)); }
-
 // Some clients hold a part's ETag against its MD5.
 Part DescribePart(const Bytes& bytes, Checksum checksum, const std::string& announced) {
   std::optional<internal::Digester> digester;
@@ -91,17 +76,25 @@ Task<Result<Part>> AddPart(const Call& call, UploadRef upload, int number, Bytes
   if (bytes.empty() || (number == 1 && bytes.size() < kLeastPart)) {
     part.lease = service.held_parts.TryTake(bytes.size());
   }
-  if (part.lease) {
+  const bool store_takes_parts = call.bucket->traits.max_parts > 0;
+  if (!part.lease && !store_takes_parts) {
+    const Source once = [&bytes] {
+      return internal::Ready<Result<Bytes>>(std::exchange(bytes, {}));
+    };
+    TG_AWAIT_ASSIGN(const Body spooled, SpoolAll(call, once));
+    bytes = spooled.bytes;
+  }
+  if (part.lease || !store_takes_parts) {
     part.held = std::move(bytes);
     upload->parts[number] = std::move(part);
     co_return described;
   }
   if (!upload->in_store) {
     // Not cancelled by a hang-up, which would lose the id that an abort needs.
-    TG_AWAIT_ASSIGN(
-        upload->in_store,
-        internal::AwaitFuture(service.loop,
-                              call.store().BeginUpload(upload->key, upload->properties), {}));
+    TG_AWAIT_ASSIGN(upload->in_store,
+                    internal::AwaitFuture(service.loop,
+                                          call.store().BeginUpload(upload->key, upload->properties),
+                                          service.closing.token()));
   }
   TG_CO_ASSIGN(const MultipartUpload in_store, InStore(call, *upload->in_store));
   // No completion may name a part while the store may be replacing it.
@@ -152,70 +145,21 @@ Task<Result<Body>> FetchCopiedPart(const Call& call) {
   co_return body;
 }
 
-Result<std::vector<const Part*>> PartsChosen(const OpenUpload& upload,
-                                             const std::vector<ChosenPart>& chosen) {
-  std::vector<const Part*> parts;
-  for (const ChosenPart& named : chosen) {
-    const auto found = upload.parts.find(named.number);
-    if (found == upload.parts.end() || named.etag != internal::Hex(found->second.md5) ||
-        (!named.checksum.algorithm.empty() &&
-         named.checksum.element() != found->second.checksum.element())) {
-      return S3Error(400, "InvalidPart",
-                     fmt::format("there is no part {} with that ETag and checksum", named.number));
-    }
-    parts.push_back(&found->second);
-  }
-  if (std::any_of(parts.begin(), parts.end() - 1,
-                  [](const Part* part) { return part->size < kLeastPart; })) {
-    return S3Error(400, "EntityTooSmall", "each part but the last needs 5 MiB");
-  }
-  return parts;
-}
-
-// Only CRCs can be joined into that of the whole object, and S3 joins CRC64NVME in no other way.
-Result<std::string> ChecksumTypeFor(std::string_view algorithm, std::string_view asked) {
-  const std::string usual = algorithm == "crc64nvme" ? "FULL_OBJECT" : "COMPOSITE";
-  if (asked.empty() || asked == usual) return usual;
-  if (asked == "FULL_OBJECT" && algorithm.starts_with("crc")) return std::string(asked);
-  return S3Error(400, "InvalidRequest", "x-amz-checksum-type does not suit the algorithm");
-}
-
-// That of the whole object, or else that of the parts' checksums, with their count. Empty if a
-// part has none of this algorithm.
-std::string JoinChecksums(const std::vector<const Part*>& parts, const std::string& algorithm,
-                          bool of_whole) {
-  std::optional<internal::Digester> digester = internal::Digester::Of(algorithm);
-  if (!digester) return "";
+// For a store that has no uploads in parts.
+Task<Result<PutResult>> WriteSpooledParts(const Call& call, WriterOptions options,
+                                          std::vector<const Part*> parts) {
+  std::vector<Bytes> pieces;
   for (const Part* part : parts) {
-    const std::string digest = internal::DecodeBase64(part->checksum.value).value_or("");
-    if (part->checksum.algorithm != algorithm) return "";
-    if (!of_whole) digester->Add(digest);
-    if (of_whole && !digester->AddByDigest(digest, part->size)) return "";
+    if (!part->lease) pieces.push_back(part->held);
   }
-  return internal::Base64(digester->Finish()) + (of_whole ? "" : fmt::format("-{}", parts.size()));
-}
-
-// Holds the parts to the size and the checksum that a completion states of the object.
-Status CheckWhole(const Headers& headers, const std::vector<const Part*>& parts) {
-  std::uint64_t size = 0;
-  for (const Part* part : parts) size += part->size;
-  const auto stated_size = headers.Find("x-amz-mp-object-size");
-  if (stated_size && internal::ParseUnsigned(*stated_size) != size) {
-    return S3Error(400, "InvalidRequest", "x-amz-mp-object-size is not the size of the parts");
-  }
-  TG_ASSIGN(const Checksum stated, ChecksumIn(headers));
-  if (stated.algorithm.empty()) return {};
-  const std::string of_parts = JoinChecksums(parts, stated.algorithm, /*of_whole=*/false);
-  if (of_parts.empty()) {
-    return S3Error(400, "InvalidRequest",
-                   fmt::format("the upload did not announce {}", stated.header()));
-  }
-  if (stated.value == of_parts || stated.value == of_parts.substr(0, of_parts.find('-')) ||
-      (!stated.value.empty() &&
-       stated.value == JoinChecksums(parts, stated.algorithm, /*of_whole=*/true))) {
-    return {};
-  }
-  return S3Error(400, "BadDigest", fmt::format("the parts do not match {}", stated.header()));
+  std::size_t next = 0;
+  std::shared_ptr<PageOutTimer> page_out;
+  const Source source = [&] {
+    const Bytes piece = next < pieces.size() ? pieces[next++] : Bytes();
+    if (!piece.empty()) page_out = KeepPagedOut(*call.service.loop, piece);
+    return internal::Ready<Result<Bytes>>(piece);
+  };
+  TG_AWAIT_RETURN(WriteInPieces(call, std::move(options), source));
 }
 
 Task<Result<PutResult>> PublishParts(const Call& call, UploadRef upload,
@@ -227,7 +171,12 @@ Task<Result<PutResult>> PublishParts(const Call& call, UploadRef upload,
     if (part->receipt) receipts.push_back(*part->receipt);
   }
   const Bytes held = parts.front()->held;
+  const bool spooled = receipts.empty() && !parts.front()->lease;
   TG_AWAIT_ASSIGN(const Condition condition, ConditionOf(call));
+  if (spooled) {
+    TG_AWAIT_RETURN(
+        WriteSpooledParts(call, WriteOptions<WriterOptions>(upload->properties, condition), parts));
+  }
   const std::string digest = internal::Sha256(digests);
   if (receipts.empty()) {
     const auto options = WriteOptions<PutOptions>(upload->properties, condition);
@@ -277,7 +226,7 @@ Task<Result<Reply>> UploadPart(Call& call) {
   Intake intake(call);
   TG_AWAIT_ASSIGN(const Body body, intake.ReadAll());
   TG_AWAIT_ASSIGN(const Part part, AddPart(call, upload, number, body.bytes));
-  Reply reply{.headers = {{"etag", EtagOfPart(part)}}};
+  Reply reply{.headers = {{"etag", part.etag()}}};
   part.checksum.AddTo(reply.headers);
   co_return reply;
 }
@@ -288,9 +237,8 @@ Task<Result<Reply>> UploadPartCopy(Call& call) {
   const KeepAlive alive(call);
   TG_AWAIT_ASSIGN(const Body body, FetchCopiedPart(call));
   TG_AWAIT_ASSIGN(const Part part, AddPart(call, upload, number, body.bytes));
-  co_return Document(
-      "CopyPartResult",
-      Time("LastModified", part.time) + Text("ETag", EtagOfPart(part)) + part.checksum.element());
+  co_return Document("CopyPartResult", Time("LastModified", part.time) + Text("ETag", part.etag()) +
+                                           part.checksum.element());
 }
 
 Task<Result<Reply>> CompleteMultipartUpload(Call& call) {
@@ -335,63 +283,6 @@ Task<Result<Reply>> AbortMultipartUpload(Call& call) {
   }
   call.service.uploads.Close(*upload);
   co_return Reply{204};
-}
-
-Task<Result<Reply>> ListParts(Call& call) {
-  TG_CO_ASSIGN(const UploadRef upload, FindUpload(call));
-  TG_CO_ASSIGN(const std::uint64_t most, NumberIn(call.request, "max-parts", kMostListed));
-  TG_CO_ASSIGN(const std::uint64_t marker, NumberIn(call.request, "part-number-marker", 0));
-  std::string text = Text("Bucket", call.request.bucket) + Text("Key", upload->key) +
-                     Particulars(*upload) + Text("PartNumberMarker", std::to_string(marker)) +
-                     Text("MaxParts", std::to_string(most));
-  auto next =
-      upload->parts.upper_bound(static_cast<int>(std::min<std::uint64_t>(marker, kMostParts)));
-  std::uint64_t last = marker;
-  for (std::uint64_t left = std::min(most, kMostListed); left > 0 && next != upload->parts.end();
-       --left) {
-    const auto& [number, part] = *next++;
-    last = static_cast<std::uint64_t>(number);
-    text += Element("Part", Text("PartNumber", std::to_string(number)) +
-                                Time("LastModified", part.time) + Text("ETag", EtagOfPart(part)) +
-                                Text("Size", std::to_string(part.size)) + part.checksum.element());
-  }
-  co_return Document("ListPartsResult",
-                     text + Text("NextPartNumberMarker", std::to_string(last)) +
-                         Text("IsTruncated", next != upload->parts.end() ? "true" : "false"));
-}
-
-Task<Result<Reply>> ListMultipartUploads(Call& call) {
-  const S3Request& request = call.request;
-  TG_CO_ASSIGN(const NameEncoder encoder, NameEncoder::For(request));
-  TG_CO_ASSIGN(const std::uint64_t most, NumberIn(request, "max-uploads", kMostListed));
-  TG_CO_ASSIGN(const std::string prefix, TextIn(request, "prefix"));
-  TG_CO_ASSIGN(const std::string key_marker, TextIn(request, "key-marker"));
-  TG_CO_ASSIGN(const std::string id_marker, TextIn(request, "upload-id-marker"));
-  TG_AWAIT_CHECK(CheckBucketExists(call));
-  std::vector<const OpenUpload*> found;
-  for (const auto& [id, upload] : call.service.uploads.all()) {
-    const bool follows =
-        upload->key == key_marker ? !id_marker.empty() && id > id_marker : upload->key > key_marker;
-    if (follows && upload->bucket_name == request.bucket && upload->key.starts_with(prefix)) {
-      found.push_back(upload.get());
-    }
-  }
-  std::ranges::sort(found, {}, [](const OpenUpload* one) { return std::tie(one->key, one->id); });
-  const bool truncated = found.size() > std::min(most, kMostListed);
-  if (truncated) found.resize(std::min(most, kMostListed));
-  std::string text = Text("Bucket", request.bucket) + encoder.Name("Prefix", prefix) +
-                     encoder.Name("KeyMarker", key_marker) + Text("UploadIdMarker", id_marker) +
-                     Text("MaxUploads", std::to_string(most)) + encoder.Statement() +
-                     Text("IsTruncated", truncated ? "true" : "false");
-  if (truncated && !found.empty()) {
-    text += encoder.Name("NextKeyMarker", found.back()->key) +
-            Text("NextUploadIdMarker", found.back()->id);
-  }
-  for (const OpenUpload* upload : found) {
-    text += Element("Upload", encoder.Name("Key", upload->key) + Particulars(*upload) +
-                                  Time("Initiated", upload->started));
-  }
-  co_return Document("ListMultipartUploadsResult", text);
 }
 
 }  // namespace tidegate::gateway

@@ -37,32 +37,17 @@ Result<const Operation*> OperationOf(const S3Request& request);
 // Asks the store, and gives Code::kBucketNotFound if it has no such bucket.
 Task<Status> CheckBucketExists(const Call& call);
 
+// Makes the call's object from `source`. After a failure, no part of it stays in the store.
+Task<Result<PutResult>> WriteInPieces(const Call& call, WriterOptions options, Source source);
+
 // The object that a copy reads, at the revision of which its conditions hold.
 struct Original {
   Store store;
   ObjectInfo info;
+  bool is_target;  // Of the copy too.
 
   GetOptions Pinned(Range range = {}) const;
 };
 Task<Result<Original>> FindOriginal(const Call& call);
-
-// The value of a query parameter such as max-keys, or `otherwise`.
-Result<std::uint64_t> NumberIn(const S3Request& request, std::string_view name,
-                               std::uint64_t otherwise);
-// That of one such as prefix, which a reply repeats. Empty if it is not given.
-Result<std::string> TextIn(const S3Request& request, std::string_view name);
-
-// Gives names as a listing's encoding-type asks for them.
-class NameEncoder {
- public:
-  static Result<NameEncoder> For(const S3Request& request);
-
-  std::string Name(std::string_view element, std::string_view name) const;
-  // <EncodingType>, or nothing.
-  std::string Statement() const { return encodes_ ? Text("EncodingType", "url") : ""; }
-
- private:
-  bool encodes_ = false;
-};
 
 }  // namespace tidegate::gateway

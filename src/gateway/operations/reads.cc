@@ -6,7 +6,7 @@
 namespace tidegate::gateway {
 namespace {
 
-// What a Reader holds of an object with no share of the client's budget.
+// A Reader with no share of the client's budget holds two pieces, and this at most.
 constexpr std::uint64_t kHeldByAReader = kMiB;
 
 // A reply's head, and the bytes that go with it.
@@ -21,10 +21,10 @@ Error NoSuchKey() { return {Code::kNotFound, "no such object"}; }
 bool RangeStillHolds(const Headers& headers, const ObjectInfo& object) {
   const auto validator = headers.Find("if-range");
   return !validator || RevisionOf(*validator) == object.revision ||
-         *validator == internal::FormatHttpDate(object.modified);
+         (object.modified != WallTime() && *validator == internal::FormatHttpDate(object.modified));
 }
 
-// The store does not say where an object's parts end, so only an object of one part has them here.
+// The store does not say where an object's parts end, so here each has one part.
 Status SelectPart(const S3Request& request, Answer& answer) {
   TG_ASSIGN(const std::uint64_t number, NumberIn(request, "partNumber", 1));
   if (request.headers.Find("range")) {
@@ -32,7 +32,6 @@ Status SelectPart(const S3Request& request, Answer& answer) {
   }
   const std::string_view etag = Unquoted(answer.headers.Get("etag"));
   const bool counted = etag.find('-') != std::string_view::npos;
-  if (counted && !etag.ends_with("-1")) return NotOffered("reading one of several parts by number");
   if (number != 1) return S3Error(400, "InvalidPart", "the object has only part 1");
   if (counted) answer.headers.Set("x-amz-mp-parts-count", "1");
   return {};
@@ -97,7 +96,8 @@ Task<Status> SendObject(Call& call, std::optional<Reader> reader, Answer answer)
     TG_AWAIT_ASSIGN(const Bytes piece, call.Await(reader->Read()));
     if (piece.empty()) co_return Error(Code::kFailed, "the object ended before its stated size");
     if (!connection.replying()) connection.BeginReply(answer.status, answer.headers, rest.size());
-    const std::uint64_t ahead = std::min(rest.size() - piece.size(), kHeldByAReader);
+    const std::uint64_t ahead =
+        std::min({rest.size() - piece.size(), 2 * piece.size(), kHeldByAReader});
     TG_AWAIT_ASSIGN(const std::size_t sent,
                     call.service.unread.Send(connection, piece.view(), ahead));
     rest.begin += sent;

@@ -22,21 +22,6 @@ bool IsConditional(const Condition& condition) {
   return condition.kind() != Condition::Kind::kNone;
 }
 
-// If this fails, the writer is dropped, which aborts its upload.
-Task<Result<PutResult>> WriteInPieces(const Call& call, WriterOptions options, Source source) {
-  const Condition condition = options.condition;
-  TG_CO_ASSIGN(Writer writer, call.store().OpenWriter(call.request.key, std::move(options)));
-  internal::Hasher hasher(internal::Hasher::Algorithm::kSha256);
-  while (true) {
-    TG_AWAIT_ASSIGN(const Bytes piece, source());
-    if (piece.empty()) break;
-    if (IsConditional(condition)) hasher.Add(piece.view());
-    TG_AWAIT_CHECK(call.Await(writer.Write(piece)));
-  }
-  TG_AWAIT_RETURN(
-      Publish(call, condition, hasher.Finish(), [&] { return call.Await(writer.Finish()); }));
-}
-
 Task<Result<PutResult>> WriteBody(Call& call, UploadOptions properties, Condition condition) {
   Intake intake(call);
   const std::uint64_t held = HeldWhilePassing(call);
@@ -93,10 +78,19 @@ Task<Result<PutResult>> Relay(const Call& call, UploadOptions properties, Condit
       call.service.large_bodies.Take(std::min(info.size, HeldWhilePassing(call)), call.cancel()));
   TG_AWAIT_ASSIGN(const Reader reader,
                   call.Await(original.store.OpenReader(info.key, original.Pinned())));
+  const bool unconditional = !IsConditional(condition);
+  // Or the old bytes could replace a write that has come in between.
+  if (unconditional && original.is_target && !info.revision.empty()) {
+    condition = Condition::Unchanged(info.revision).BestEffort();
+  }
   auto options = WriteOptions<WriterOptions>(properties, std::move(condition));
   options.expected_size = info.size;
-  TG_AWAIT_RETURN(
-      WriteInPieces(call, std::move(options), [&] { return call.Await(reader.Read()); }));
+  TG_AWAIT(auto result,
+           WriteInPieces(call, std::move(options), [&] { return call.Await(reader.Read()); }));
+  if (result || !unconditional || result.error().code() != Code::kPreconditionFailed)
+    co_return result;
+  co_return Error(Code::kUnavailable,
+                  "the source was replaced while it was being copied; try again");
 }
 
 Task<Result<PutResult>> Copy(const Call& call) {
@@ -106,8 +100,9 @@ Task<Result<PutResult>> Copy(const Call& call) {
   TG_CO_ASSIGN(const bool new_tags, Replaces(headers, "x-amz-tagging-directive"));
   TG_CO_ASSIGN(UploadOptions properties, PropertiesIn(headers, call.bucket->traits));
   const bool in_one_bucket = source.first == call.bucket;
-  if (in_one_bucket && source.second == call.request.key && !new_metadata && !new_tags &&
-      !headers.Find("x-amz-storage-class") && !headers.Find(kRedirect)) {
+  const bool onto_itself = in_one_bucket && source.second == call.request.key;
+  if (onto_itself && !new_metadata && !new_tags && !headers.Find("x-amz-storage-class") &&
+      !headers.Find(kRedirect)) {
     co_return S3Error(400, "InvalidRequest",
                       "a copy of an object onto itself must change something");
   }
@@ -115,7 +110,10 @@ Task<Result<PutResult>> Copy(const Call& call) {
   const bool checks_source = std::ranges::any_of(headers, [](const NameValue& header) {
     return header.first.starts_with("x-amz-copy-source-if-");
   });
-  if (!in_one_bucket || new_metadata || new_tags || checks_source || headers.Find(kRedirect)) {
+  // The store takes a copy onto itself in its default class for no change.
+  const bool resets_class = onto_itself && properties.storage_class.empty();
+  if (!in_one_bucket || resets_class || new_metadata || new_tags || checks_source ||
+      headers.Find(kRedirect)) {
     TG_AWAIT_RETURN(Relay(call, std::move(properties), condition, !new_metadata, !new_tags));
   }
   const CopyOptions options{.condition = condition, .storage_class = properties.storage_class};
@@ -126,6 +124,20 @@ Task<Result<PutResult>> Copy(const Call& call) {
 
 }  // namespace
 
+Task<Result<PutResult>> WriteInPieces(const Call& call, WriterOptions options, Source source) {
+  const Condition condition = options.condition;
+  TG_CO_ASSIGN(Writer writer, call.store().OpenWriter(call.request.key, std::move(options)));
+  internal::Hasher hasher(internal::Hasher::Algorithm::kSha256);
+  while (true) {
+    TG_AWAIT_ASSIGN(const Bytes piece, source());
+    if (piece.empty()) break;
+    if (IsConditional(condition)) hasher.Add(piece.view());
+    TG_AWAIT_CHECK(call.Await(writer.Write(piece)));
+  }
+  TG_AWAIT_RETURN(
+      Publish(call, condition, hasher.Finish(), [&] { return call.Await(writer.Finish()); }));
+}
+
 GetOptions Original::Pinned(Range range) const {
   return {range, info.revision.empty() ? Condition() : Condition::Unchanged(info.revision)};
 }
@@ -135,7 +147,8 @@ Task<Result<Original>> FindOriginal(const Call& call) {
   const Store store = source.first->store.ForCaller(call.caller);
   TG_AWAIT_ASSIGN(ObjectInfo info, call.Await(store.Head(source.second)));
   TG_CO_CHECK(CheckPreconditions(call.request.headers, info, "x-amz-copy-source-"));
-  co_return Original{store, std::move(info)};
+  co_return Original{store, std::move(info),
+                     source.first == call.bucket && source.second == call.request.key};
 }
 
 Task<Result<Reply>> PutObject(Call& call) {

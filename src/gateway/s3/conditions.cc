@@ -64,13 +64,16 @@ Status CheckPreconditions(const Headers& headers, const ObjectInfo& object,
   };
   const WallTime modified = std::chrono::floor<std::chrono::seconds>(object.modified);
   const auto wanted = find("if-match");
+  const bool dated = object.modified != WallTime();
+  if (!dated && !wanted && date("if-unmodified-since"))
+    return NotOffered("If-Unmodified-Since on a store that keeps no times");
   if (wanted ? !NamesRevision(*wanted, object.revision, /*weakly=*/false)
              : modified > date("if-unmodified-since").value_or(modified)) {
     return PreconditionFailed();
   }
   const auto known = find("if-none-match");
   if (known ? NamesRevision(*known, object.revision, /*weakly=*/true)
-            : date("if-modified-since") >= modified) {
+            : dated && date("if-modified-since") >= modified) {
     return Error(Code::kNotModified, "Not Modified");
   }
   return {};

@@ -1,6 +1,7 @@
 #include "gateway/s3/documents.h"
 
 #include <algorithm>
+#include <charconv>
 
 #include "base/time.h"
 #include "base/url.h"
@@ -15,6 +16,7 @@ using internal::XmlElement;
 constexpr std::size_t kMostKeysInADeletion = 1000;
 // Tags and attributes. A parsed one takes far more memory than its text.
 constexpr std::ptrdiff_t kMostItems = 16 * kMostParts;
+constexpr std::uint32_t kLastCharacter = 0x10FFFF;
 
 Error MalformedXml(std::string_view problem) { return S3Error(400, "MalformedXML", problem); }
 
@@ -22,10 +24,18 @@ Result<XmlElement> ParseDocument(std::string_view text, std::string_view root) {
   if (std::ranges::count(text, '<') + std::ranges::count(text, '=') > kMostItems) {
     return MalformedXml("the document has too many elements");
   }
-  // The parser would end a key at a NUL, and so name another object.
+  // The parser would end a key at a NUL, also one that a number wraps around to, and so name
+  // another object.
   for (std::size_t at = 0; (at = text.find("&#", at)) != std::string_view::npos;) {
-    at = std::min(text.find_first_not_of("x0", at + 2), text.size());
-    if (text.substr(at).starts_with(';')) return MalformedXml("the document has a NUL character");
+    at += 2;
+    const bool hex = text.substr(at).starts_with('x');
+    const std::string_view digits = text.substr(at + (hex ? 1 : 0));
+    std::uint32_t character = 0;
+    const auto read =
+        std::from_chars(digits.data(), digits.data() + digits.size(), character, hex ? 16 : 10);
+    if (read.ptr != digits.data() && (character == 0 || character > kLastCharacter)) {
+      return MalformedXml("the document refers to NUL, or to no character");
+    }
   }
   std::optional<XmlElement> document = internal::ParseXml(text);
   if (!document || document->name != root) {
@@ -56,6 +66,18 @@ Reply Document(std::string_view root, std::string_view children) {
 
 std::string Owner(std::string_view name) {
   return Element(name, "<ID>tidegate</ID><DisplayName>tidegate</DisplayName>");
+}
+
+Result<NameEncoder> NameEncoder::For(const S3Request& request) {
+  const std::string_view type = request.Parameter("encoding-type").value_or("");
+  if (!type.empty() && type != "url") return internal::InvalidArgument("encoding-type must be url");
+  NameEncoder encoder;
+  encoder.encodes_ = !type.empty();
+  return encoder;
+}
+
+std::string NameEncoder::Name(std::string_view element, std::string_view name) const {
+  return encodes_ ? Element(element, internal::PercentEncodePath(name)) : Text(element, name);
 }
 
 Refusal RefusalOf(const Error& error) {

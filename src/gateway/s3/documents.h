@@ -28,6 +28,19 @@ Reply Document(std::string_view root, std::string_view children);
 // All that the gateway serves has this one owner.
 std::string Owner(std::string_view name = "Owner");
 
+// Gives names as a listing's encoding-type asks for them.
+class NameEncoder {
+ public:
+  static Result<NameEncoder> For(const S3Request& request);
+
+  std::string Name(std::string_view element, std::string_view name) const;
+  // <EncodingType>, or nothing.
+  std::string Statement() const { return encodes_ ? Text("EncodingType", "url") : ""; }
+
+ private:
+  bool encodes_ = false;
+};
+
 struct Refusal {
   int status;
   std::string code;

@@ -29,6 +29,22 @@ std::optional<std::string_view> S3Request::Parameter(std::string_view name) cons
   return found->second;
 }
 
+Result<std::uint64_t> NumberIn(const S3Request& request, std::string_view name,
+                               std::uint64_t otherwise) {
+  const auto text = request.Parameter(name);
+  const auto number = text ? internal::ParseUnsigned(*text) : otherwise;
+  if (!number) return internal::InvalidArgument("{} must be a whole number", name);
+  return *number;
+}
+
+Result<std::string> TextIn(const S3Request& request, std::string_view name) {
+  const std::string_view text = request.Parameter(name).value_or("");
+  if (!internal::IsUtf8(text) || text.find('\0') != std::string_view::npos) {
+    return internal::InvalidArgument("{} must be UTF-8, with no NUL", name);
+  }
+  return std::string(text);
+}
+
 std::vector<NameValue> ParseQuery(std::string_view text) {
   std::vector<NameValue> query;
   for (const std::string_view pair : internal::Split(text, '&')) {
@@ -62,6 +78,10 @@ Result<S3Request> ReadS3Request(const RequestHead& head) {
   request.query = ParseQuery(target.substr(std::min(request.raw_path.size() + 1, target.size())));
   for (const auto& [name, value] : request.query) {
     if (IsSignatureParameter(name) || !IsHeaderOrSignature(name)) continue;
+    // Version 2 signs headers as lines, so one with a line end could stand for two.
+    if (internal::HasControlCharacter(name + value) || name.find(':') != std::string::npos) {
+      return internal::InvalidArgument("{} cannot stand for a header", name);
+    }
     if (request.headers.Find(internal::Lower(name)).value_or(value) != value) {
       return S3Error(403, "AccessDenied", fmt::format("{} differs from the URL's", name));
     }

@@ -24,6 +24,12 @@ struct S3Request {
 // The bucket is in the path, or in a host name of the form BUCKET.localhost.
 Result<S3Request> ReadS3Request(const RequestHead& head);
 
+// The value of a query parameter such as max-keys, or `otherwise`.
+Result<std::uint64_t> NumberIn(const S3Request& request, std::string_view name,
+                               std::uint64_t otherwise);
+// That of one such as prefix, which a reply repeats. Empty if it is not given.
+Result<std::string> TextIn(const S3Request& request, std::string_view name);
+
 // Of a query, or of x-amz-tagging.
 std::vector<NameValue> ParseQuery(std::string_view text);
 
