@@ -13,7 +13,6 @@
 #include "host/curl_options.h"
 #include "host/diagnosis.h"
 #include "host/reply_reader.h"
-#include "host/start_gate.h"
 
 namespace tidegate::internal {
 namespace {
@@ -261,7 +260,6 @@ class CurlTransport final : public Transport {
   explicit CurlTransport(RealLoop& loop) : loop_(loop) {}
 
   Task<Reply> Send(const Request& request, SendOptions options, Cancellation cancel) override {
-    if (!starts_.TryPass()) TG_AWAIT_VOID(starts_.Wait(cancel));
     TG_AWAIT(const auto slot, connections_.Enter(options.on_queue_moved, cancel));
     if (!slot) co_return NotSent({Failure::kCancelled, slot.error().message()});
     if (!multi_) multi_.emplace(loop_);
@@ -288,7 +286,6 @@ class CurlTransport final : public Transport {
 
  private:
   RealLoop& loop_;
-  StartGate starts_{loop_};
   TrustedRoots roots_;
   ConnectionBudget connections_{loop_, [this] { multi_.reset(); }};
   std::optional<CurlMulti> multi_;

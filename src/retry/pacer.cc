@@ -5,6 +5,11 @@
 namespace tidegate::internal {
 namespace {
 
+// So many requests go between two looks at the sockets. On a busy machine, a first throttle is then
+// seen before hundreds more have been let go, and a connection is reused before another is opened.
+// On an idle one the loop turns so fast that nothing waits to speak of.
+constexpr int kGrantsPerTurn = 24;
+
 Feedback ToFeedback(const Outcome& outcome, std::size_t cost) {
   switch (outcome.verdict) {
     case Verdict::kOk:
@@ -36,7 +41,8 @@ Pacer::Pacer(Runtime& runtime, const PaceSettings& settings, std::string endpoin
       endpoint_(std::move(endpoint)),
       bucket_(std::move(bucket)),
       queue_(runtime.loop.Now(), settings, runtime.loop.Random()),
-      timer_(runtime.loop) {}
+      timer_(runtime.loop),
+      next_turn_(runtime.loop) {}
 
 Task<Status> Pacer::Admit(Pass& pass, Cancellation cancel) {
   TG_CO_CHECK(cancel.Check());
@@ -78,7 +84,16 @@ void Pacer::Release(Pass& pass, const Outcome& outcome, std::uint64_t bytes_move
 
 void Pacer::GrantDue() {
   const TimePoint now = runtime_.loop.Now();
-  while (Ticket* ticket = queue_.Grant(now)) static_cast<Pass*>(ticket)->granted_.Set({});
+  while (true) {
+    if (grants_this_turn_ == kGrantsPerTurn) return;
+    Ticket* const ticket = queue_.Grant(now);
+    if (ticket == nullptr) break;
+    static_cast<Pass*>(ticket)->granted_.Set({});
+    if (grants_this_turn_++ > 0) continue;
+    next_turn_.Set(now, [this] {
+      if (std::exchange(grants_this_turn_, 0) == kGrantsPerTurn) GrantDue();
+    });
+  }
   // A timer that fires too early only looks again, which is cheaper than moving it each time.
   const auto due = queue_.NextGrantAt();
   if (!due || (timer_due_ && *timer_due_ <= *due)) return;

@@ -57,6 +57,8 @@ class Pacer {
   StoreClock store_clock_;
   Timer timer_;
   std::optional<TimePoint> timer_due_;
+  Timer next_turn_;
+  int grants_this_turn_ = 0;
   std::array<TimePoint, kRequestClassNames.size()> last_success_{};
   TimePoint last_progress_{};
   int waiting_ = 0;
