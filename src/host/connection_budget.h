@@ -49,6 +49,8 @@ class ConnectionBudget {
   void OnClosed(int socket) { sockets_.erase(socket); }
   // The most connections that libcurl may keep when a transfer ends.
   int MostKept() const;
+  // The slots that are out.
+  int active() const { return active_; }
 
  private:
   struct Socket {

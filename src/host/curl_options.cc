@@ -18,8 +18,8 @@ namespace {
 
 constexpr long kSmallBuffer = 16L * 1024;
 constexpr long kMediumBuffer = 48L * 1024;
-constexpr long kRangeBuffer = 128L * 1024;
 constexpr long kLargeBuffer = 512L * 1024;
+constexpr int kMostLargeBuffers = 16;
 constexpr long kNeverSeconds = 20L * 24 * 3600;  // Near the most that libcurl takes.
 
 // No space, no control character and none of `forbidden`.
@@ -74,9 +74,6 @@ void SetMethodAndBody(CURL* easy, const Request& request) {
     if (size > kLargeBuffer) curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, kLargeBuffer);
   }
   curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, method.c_str());
-  // libcurl allocates this for each request. Large objects are read in ranges.
-  const long for_get = request.headers.Find("range") ? kRangeBuffer : kMediumBuffer;
-  curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, method == "GET" ? for_get : kSmallBuffer);
 }
 
 void SetManners(CURL* easy) {
@@ -144,6 +141,14 @@ HeaderList SetRequest(CURL* easy, const Request& request, const ConnectionSettin
   HeaderList headers = ListHeaders(request);
   curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers.get());
   return headers;
+}
+
+// libcurl allocates it for each request, and as much again for a pause. Large objects are read in
+// ranges.
+void SetReceiveBuffer(CURL* easy, const Request& request, int under_way) {
+  const bool large = request.headers.Find("range") && under_way <= kMostLargeBuffers;
+  const long for_get = large ? kLargeBuffer : kMediumBuffer;
+  curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, request.method == "GET" ? for_get : kSmallBuffer);
 }
 
 void SetProxy(CURL* easy, const std::optional<Proxy>& proxy) {

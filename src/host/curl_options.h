@@ -28,6 +28,8 @@ Status CheckRequest(const Request& request, const ConnectionSettings& settings);
 // The list that it returns, and the request's body, must outlive the transfer.
 [[nodiscard]] HeaderList SetRequest(CURL* easy, const Request& request,
                                     const ConnectionSettings& settings);
+// Sizes the memory that a reply is read into, with `under_way` transfers in all.
+void SetReceiveBuffer(CURL* easy, const Request& request, int under_way);
 
 void SetProxy(CURL* easy, const std::optional<Proxy>& proxy);
 

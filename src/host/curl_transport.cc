@@ -38,6 +38,7 @@ class Transfer final : public CurlMulti::Listener {
 
   void Start(const std::string& roots) {
     headers_ = SetRequest(easy_.get(), request_, settings());
+    SetReceiveBuffer(easy_.get(), request_, slot_.budget().active());
     SetProxy(easy_.get(), proxy_);
     if (request_.tls || proxy_) SetTrust(easy_.get(), roots, settings());
     SetCallbacks(easy_.get());
