@@ -6,22 +6,10 @@ import sys
 import zipfile
 
 import tidegate
-from repository import make_repository
+from repository import make_repository, reusing_objects
 from tests.e2e.conftest import ROOT
 
 PAGES = ["README.md", "docs/python.md"]
-
-# Stands in for the compiler where the build folder has the same object already.
-LAUNCHER = """#!/bin/sh
-for word; do
-  [ "$last" = -o ] && object=$word
-  last=$word
-done
-for built in $(find "$BUILT/${object%%.dir/*}.dir" -name "${object##*/}" 2>/dev/null); do
-  exec cp "$built" "$object"
-done
-exec "$@"
-"""
 
 THROUGH_A_GATEWAY = """
 import tidegate
@@ -33,10 +21,7 @@ with tidegate.gateway({"lake": "lake"}) as gateway:
 
 
 def test_a_wheel_from_a_git_url_runs_the_examples(build_dir, tmp_path):
-    launcher = tmp_path / "launcher"
-    launcher.write_text(LAUNCHER)
-    launcher.chmod(0o755)
-    env = os.environ | {"CMAKE_CXX_COMPILER_LAUNCHER": str(launcher), "BUILT": str(build_dir)}
+    env = os.environ | reusing_objects(build_dir, tmp_path)
     del env["PYTHONPATH"]
 
     def run(*command):

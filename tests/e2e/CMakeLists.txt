@@ -24,9 +24,6 @@ add_executable(rest_catalog "${PROJECT_SOURCE_DIR}/examples/rest_catalog/rest_ca
 tidegate_configure(rest_catalog)
 target_link_libraries(rest_catalog PRIVATE tidegate CURL::libcurl)
 
-# This one compiles the library afresh, so it starts first.
-set_tests_properties(e2e_packaging PROPERTIES COST 1000)
-
 # This example is a project of its own. This puts it into the compile commands, for clang-tidy.
 add_library(copy_file_example OBJECT EXCLUDE_FROM_ALL
   "${PROJECT_SOURCE_DIR}/examples/copy_file/copy_file.cc")

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from conftest import ROOT, Command, require_program
-from repository import make_repository
+from repository import make_repository, reusing_objects
 
 CONTENT = random.Random(1).randbytes(9 << 20)  # More than one part.
 
@@ -70,7 +70,9 @@ def test_the_readme_example(build_dir, tmp_path):
     assert run(build(project, f"-DCMAKE_PREFIX_PATH={tmp_path / 'prefix'}")) == "mine\n"
 
 
-def test_fetch_content_then_a_shared_library(repository, tmp_path, check_copies):
+def test_fetch_content_then_a_shared_library(repository, build_dir, tmp_path, check_copies):
+    # Two folders show what the parent's settings do to the library's sources.
+    quick = reusing_objects(build_dir, tmp_path, afresh="tidegate_base tidegate_async")
     project = new_example(tmp_path / "app")
     # A parent with an older standard, and with a header named like one of the library's own.
     (project / "base").mkdir()
@@ -79,6 +81,7 @@ def test_fetch_content_then_a_shared_library(repository, tmp_path, check_copies)
     program = build(
         project,
         f"-DTIDEGATE_GIT_URL={repository}",
+        *(f"-D{name}={value}" for name, value in quick.items()),
         f"-DCMAKE_PROJECT_copy_file_INCLUDE={project / 'parent.cmake'}",
         *(f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("Boost", "CLI11", "GTest")),
     )
