@@ -40,9 +40,10 @@ ClientVariables ClientVariables::For(const std::string& endpoint, const Credenti
   // The gateway takes any. With none, some clients would ask Amazon or a metadata service.
   const std::string region = first_of({"AWS_REGION", "AWS_DEFAULT_REGION"}, "us-east-1");
   const std::string direct = first_of({"no_proxy", "NO_PROXY"}, "");
-  const std::string no_proxy = direct == "*" ? direct
-                                             : fmt::format("{}{}{},localhost,.localhost", direct,
-                                                           direct.empty() ? "" : ",", host);
+  const std::string no_proxy =
+      direct == "*" ? direct
+                    : fmt::format("{}{}{},localhost,.localhost", direct, direct.empty() ? "" : ",",
+                                  host == "[::1]" ? "::1,[::1]" : host);
 
   ClientVariables change;
   change.set = {

@@ -216,6 +216,7 @@ ExitCode ServeGateway(const Arguments& arguments, Console& console) {
     PrintVariables(arguments, (*gateway)->endpoint(), options.keys, given->has_value(), console);
   }
   console.Flush();
+  if (!*given && console.stdout_ended()) return kExitFailed;  // Nobody has its keys.
   if (!arguments.output.quiet && !arguments.output.json)
     console.Log(Advice((*gateway)->endpoint()));
   stop.Await(arguments.supervised);

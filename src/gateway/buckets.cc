@@ -38,7 +38,33 @@ Bucket BucketOf(const Store& store, bool is_mapped) {
   return {store.WithBufferLimit(store.traits().max_buffer_bytes / 2), store.traits(), is_mapped};
 }
 
+Result<Bucket> OpenMapped(const Client& client, MappedBucket mapped) {
+  TG_ASSIGN(const Store store, client.Open(mapped.url, mapped.settings));
+  Bucket bucket = BucketOf(store, /*is_mapped=*/true);
+  if (!bucket.traits.on_local_disk) return bucket;
+  if (bucket.HasFileForFolder(""))
+    return internal::InvalidArgument("{} is not a folder", store.url());
+  // A file is read a whole part at a time, for each caller, whatever the budget says.
+  mapped.settings["part_size"] = "128KiB";
+  TG_ASSIGN(const Store in_small_parts, client.Open(mapped.url, mapped.settings));
+  bucket.store = BucketOf(in_small_parts, /*is_mapped=*/true).store;
+  return bucket;
+}
+
 }  // namespace
+
+bool Bucket::HasFileForFolder(std::string_view key) const {
+  std::error_code code;
+  (void)std::filesystem::status(store.identity().prefix + std::string(key), code);
+  return code == std::errc::not_a_directory;
+}
+
+bool Bucket::ClashesOnDisk(std::string_view key) const {
+  std::error_code code;
+  return traits.on_local_disk && !key.empty() &&
+         (HasFileForFolder(key) ||
+          std::filesystem::is_directory(store.identity().prefix + std::string(key), code));
+}
 
 Status Bucket::CheckInside(std::string_view key) const {
   if (!is_mapped) return {};
@@ -59,9 +85,9 @@ Result<Buckets> Buckets::Open(Client client, const Options& options) {
       return internal::InvalidArgument(
           "a bucket's name has only letters, digits, '.', '-' and '_', as in lake=gs://prod/lake");
     }
-    const Result<Store> store = buckets.client_.Open(mapped.url, mapped.settings);
-    if (!store) return internal::WithContext("the bucket " + mapped.name, store.error());
-    if (!buckets.opened_.emplace(mapped.name, BucketOf(*store, /*is_mapped=*/true)).second) {
+    const Result<Bucket> bucket = OpenMapped(buckets.client_, mapped);
+    if (!bucket) return internal::WithContext("the bucket " + mapped.name, bucket.error());
+    if (!buckets.opened_.emplace(mapped.name, *bucket).second) {
       return internal::InvalidArgument("the bucket {} is given twice", mapped.name);
     }
   }

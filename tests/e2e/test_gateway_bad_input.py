@@ -1,5 +1,6 @@
 """Bad requests to the gateway. Each gets S3's own error, and changes nothing."""
 
+import base64
 import email.utils
 import socket
 from dataclasses import replace
@@ -360,14 +361,16 @@ def test_text_stays_text_in_documents_and_headers(wire):
     assert wire.get(upload).one("Key") == text
     assert wire.get(f"/s3?uploads&prefix={quoted}").one("Upload/Key") == text
     assert wire.complete(upload, {1: wire.part(upload, 1, b"x")}).one("Key") == text
-    wire.put(f"{path}?x-amz-meta-a={quoted}&x-amz-tagging=a%3D{quote(quoted)}", b"x").ok()
+    assert wire.put(f"{path}?x-amz-meta-a={quoted}", b"x").refusal == "400 InvalidArgument"
+    word = f"=?UTF-8?B?{base64.b64encode(text.encode()).decode()}?="
+    wire.put(f"{path}?x-amz-tagging=a%3D{quote(quoted)}", b"x", {"x-amz-meta-a": word}).ok()
     assert wire.get(f"{path}?tagging").one("TagSet/Tag/Value") == text
     for kind in ("", "list-type=2"):
         listed = wire.get(f"/s3?{kind}&prefix={quoted}&delimiter={quoted}")
         assert {listed.one(name) for name in ("Prefix", "Delimiter", "Contents/Key")} == {text}
     got = wire.get(f"{path}?response-content-disposition={quoted}")
     assert got.body == b"x" and "x-injected" not in got.headers
-    assert got.headers["x-amz-meta-a"].startswith("=?UTF-8?B?")
+    assert got.headers["x-amz-meta-a"] == word
     assert wire.delete_many("s3", [escape(text, {"\r": "&#13;"})]).one("Deleted/Key") == text
     for reply in (wire.get(path), wire.get(f"/s3?{quoted}%01%FF")):
         assert "</Key><Key>&amp;" in reply.one("Message")
@@ -411,3 +414,10 @@ def test_the_stores_credentials_reach_no_caller_and_no_log(start_server, start_g
     assert "upstream-" not in f"{replies} {gateway.env} {gateway.log.read_text()}"
     theirs = replace(wire, key_id=keys["AWS_ACCESS_KEY_ID"], secret=keys["AWS_SECRET_ACCESS_KEY"])
     assert theirs.get("/bucket/found").refusal == "403 InvalidAccessKeyId"
+
+
+def test_a_key_that_clashes_with_a_file_or_a_folder_is_refused_for_good(wire, disk):
+    (disk / "root/empty").mkdir()
+    for key in ("kept/more", "empty"):
+        assert wire.put(f"/disk/{key}", DATA).refusal == "400 InvalidRequest"
+    (disk / "root/empty").rmdir()

@@ -87,6 +87,7 @@ def test_the_words_after_the_command_are_its_own(tidegate):
         (["run", "--bucket", "a/b=memory://m", "true"], 2, "a bucket's name"),
         (["run", "--bucket", "a=x", "--bucket", "a=y", "true"], 2, "twice"),
         (["run", "--bucket", "a=ftp://b", "true"], 2, "the bucket a"),
+        (["run", "--bucket", "a=/etc/passwd", "true"], 2, "not a folder"),
         (["run", "-o", "part_size=big", "true"], 2, "part_size"),
         (["serve", "--address", "192.0.2.1"], 2, "--tls-cert"),
         (["serve", "--tls-cert", "c.pem"], 2, "go together"),

@@ -379,6 +379,30 @@ def test_a_small_upload_is_one_write(start_server, start_gateway, model_store):
     assert sent == [("PUT", "/bucket/a", DATA)]
 
 
+@pytest.mark.parametrize(
+    "source", [{}, {"x-amz-copy-source": "/bucket/source"}], ids=["put", "copy"]
+)
+def test_one_repeat_succeeds_of_a_create_whose_caller_hung_up(
+    start_gateway, start_model_store, source
+):
+    store = start_model_store(
+        "--fault", "op=put+complete_upload,key=k,times=1,effect=delay_reply,delay=60s"
+    )
+    gateway = start_gateway(store, "-o", "conditional_put=trust")
+    wire, direct = Wire(gateway.port), Wire(store.port)
+    wire.put("/bucket/source", DATA).ok()
+    create = wire.message(
+        "PUT", "/bucket/k", b"" if source else DATA, source | {"if-none-match": "*"}
+    )
+    with wire.connect() as connection:
+        connection.sendall(create)
+        servers.wait_until(
+            lambda: direct.get("/bucket/k").status == 200, gateway.process, gateway.log
+        )
+    assert [wire.exchange(create).status for _ in range(2)] == [200, 412]
+    assert direct.read("/bucket/k") == DATA
+
+
 def test_two_uploads_of_one_key_on_azure_never_mix(azurite, azure_sdk, start_gateway):
     name, login = f"test-{uuid.uuid4().hex[:12]}", connection_string(azurite)
     container = azure_sdk.ContainerClient.from_connection_string(

@@ -79,14 +79,24 @@ TEST_F(Checksums, AReaderOfTheWholeObjectAsksForItsChecksum) {
   EXPECT_EQ(Requests(Op::kHead), 1);
 }
 
-TEST_F(Checksums, AReaderOfOneChunkAsksOnlyIfItsReplyStatedNone) {
-  const Headers stated = {{"x-amz-checksum-crc32", "y/Q5Jg=="}};
-  State({Op::kHead}, stated);
-  model.Put("bucket", "a", "123456780");
-  EXPECT_TRUE(Fails(Stream("a"), Code::kFailed, "damaged"));
+TEST_F(Checksums, AReaderOfOneChunkAsksOnlyIfItsReplyProvesNothing) {
+  const std::pair<std::string, std::string> crc = {"x-amz-checksum-crc32", "y/Q5Jg=="};
+  const std::pair<std::string, std::string> md5 = {"etag", "\"25f9e794323b453885f5181f1b624d0b\""};
+  State({Op::kHead, Op::kGet}, {md5});
   model.Put("bucket", "a", "123456789");
   EXPECT_EQ(Stream("a").value(), "123456789");
-  State({Op::kGet}, stated);
+  EXPECT_EQ(Requests(Op::kHead), 0);
+
+  State({Op::kGet}, {md5});
+  model.AddFault({.ops = {Op::kHead}, .effect = Effect::kDelayReply, .headers = {md5, crc}});
+  model.Put("bucket", "a", "123456780");
+  EXPECT_TRUE(Fails(Stream("a"), Code::kFailed, "damaged"));
+  const Reader unchecked = Open().OpenReader("a", {.skip_checksum_request = true}).Wait().value();
+  EXPECT_EQ(unchecked.Read().Wait().value(), "123456780");
+  EXPECT_EQ(Requests(Op::kHead), 1);
+
+  model.Put("bucket", "a", "123456789");
+  State({Op::kGet}, {crc, {"etag", "\"opaque\""}});
   EXPECT_EQ(Stream("a").value(), "123456789");
   EXPECT_EQ(Requests(Op::kHead), 0);
 }
