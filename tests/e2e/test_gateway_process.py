@@ -119,7 +119,8 @@ time.sleep(60)"""
 
 
 def test_the_command_starts_with_the_signals_and_limits_of_run(tidegate):
-    show = "grep -E 'SigIgn|SigBlk' /proc/self/status; ulimit -Sn; ls /proc/self/fd"
+    # The last eight digits are the standard signals. glibc takes the next one for its threads.
+    show = "grep -E 'SigIgn|SigBlk' /proc/self/status | cut -c 17-; ulimit -Sn; ls /proc/self/fd"
     start = ["sh", "-c", 'trap "" INT; ulimit -Sn 512; exec "$@"', "sh"]
     alone, run = (
         subprocess.check_output([*start, *words, "sh", "-c", show], env=tidegate.env)
