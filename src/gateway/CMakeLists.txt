@@ -7,4 +7,4 @@ add_library(tidegate_gateway STATIC ${sources})
 tidegate_configure(tidegate_gateway)
 target_link_libraries(tidegate_gateway PUBLIC tidegate
   PRIVATE Boost::headers Libuv::Libuv OpenSSL::SSL OpenSSL::Crypto Threads::Threads)
-tidegate_test(gateway_test SOURCES ${tests} LINK tidegate_gateway LABELS threaded)
+tidegate_test(gateway_test SOURCES ${tests} LINK tidegate_gateway)
