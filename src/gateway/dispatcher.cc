@@ -40,14 +40,14 @@ Task<void> Dispatcher::Answer(Connection& connection, Status head) {
   } else {
     reply = head.error();
   }
+  const bool dropped = !reply && connection.hung_up().cancelled();
   if (!reply && connection.replying() && !connection.sends_chunks()) {
-    if (!connection.hung_up().cancelled()) Refuse(connection, reply.error(), operation);
+    if (!dropped) Refuse(connection, reply.error(), operation);
     connection.Abort();
   } else if (!reply || reply->status != 0) {
     TG_AWAIT_VOID(Deliver(
         connection, reply ? *std::move(reply) : Refuse(connection, reply.error(), operation)));
   }
-  const bool dropped = !reply && connection.hung_up().cancelled();
   ++replies_[{operation, dropped ? kDroppedStatus : connection.status()}];
 }
 

@@ -40,7 +40,7 @@ class Quota {
       waiting_ = true;
       TG_AWAIT(const Status woken, returned_.Wait(cancel));
       waiting_ = false;
-      TG_CO_CHECK(woken);
+      if (!woken) co_return woken.error();
     }
     co_return TryTake(bytes);
   }

@@ -30,7 +30,7 @@ class UnreadReplies {
     held_ += bytes;
     TG_AWAIT(const auto later, connection.Send(data.substr(at_once), pause.token()));
     if (!pause.token().cancelled()) Forget(entry);
-    TG_CO_CHECK(later);
+    if (!later) co_return later.error();
     co_return at_once + *later;
   }
 

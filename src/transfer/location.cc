@@ -130,7 +130,7 @@ Result<Location> Locator::LocatePath(const std::string& path, const Settings& se
   TG_ASSIGN(Location location, LocateLocal(path, settings, use));
   if (location.root) return location;
   if (use == Use::kManage) {
-    return InvalidArgument("{} is a stream; give a file, a folder or a URL", path);
+    return internal::InvalidArgument("{} is a stream; give a file, a folder or a URL", path);
   }
   // A stream uses no setting, but a mistake in one is still a mistake.
   TG_CHECK(OpenRoot({.path = "/"}, settings, use));

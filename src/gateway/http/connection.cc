@@ -45,7 +45,7 @@ Task<Result<bool>> Connection::ReadHead() {
     std::string_view input = unread_;
     const Result<bool> complete = parser_->ReadHead(input);
     closing_ = closing_ || !complete;
-    TG_CO_CHECK(complete);
+    if (!complete) co_return complete.error();
     if (*complete) {
       unread_ = std::string(input);
       break;
@@ -135,7 +135,7 @@ Task<Result<std::size_t>> Connection::Send(std::string_view data, Cancellation p
     if (sent == data.size() && socket_.flushed()) co_return sent;
     TG_AWAIT(const Status room, AwaitRoom(pause));
     if (pause.cancelled()) co_return sent;
-    TG_CO_CHECK(room);
+    if (!room) co_return room.error();
   }
 }
 
