@@ -71,6 +71,7 @@ std::vector<std::string> RequestBodySeeds() {
   std::string signed_chunks = chunk("hello");
   signed_chunks += chunk("");
   return {
+      start + "Transfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
       start + "Content-Length: 5\r\nContent-MD5: XUFAKrxLKna5cZ2REBfFkg==\r\n\r\nhello",
       start + "Transfer-Encoding: chunked\r\n\r\n2;a=b\r\nhe\r\n3\r\nllo\r\n0\r\nA: b\r\n\r\n",
       fmt::format("{}Transfer-Encoding: chunked\r\nx-amz-trailer: x-amz-checksum-crc32\r\n"

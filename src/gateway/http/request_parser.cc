@@ -107,6 +107,10 @@ Result<bool> RequestParser::ReadHead(std::string_view& input) {
 }
 
 Status RequestParser::ReadBody(std::string_view& input, const Sink& sink) {
+  // Beast asserts that it is never left waiting on less than the shortest chunked body.
+  constexpr std::string_view kShortestChunked = "0\r\n\r\n";
+  if (beast_->sink == nullptr && beast_->chunked() && input.size() < kShortestChunked.size())
+    return {};
   beast_->sink = &sink;
   for (bool advanced = true; advanced && !input.empty() && !done();) {
     TG_ASSIGN(advanced, beast_->Put(input));
