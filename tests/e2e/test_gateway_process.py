@@ -210,14 +210,15 @@ def test_sigterm_lets_a_request_under_way_end(tidegate, start_gateway, start_mod
 def test_a_request_whose_caller_hangs_up_is_never_sent(
     tidegate, start_gateway, model_store, tmp_path
 ):
-    gateway = start_gateway(model_store, "-o", "aimd_max_rate=0.2")
+    gateway = start_gateway(model_store, "-o", "aimd_max_rate=0.02")
     caller = caller_of(tidegate, gateway)
     (tmp_path / "k").write_text("data")
     caller.run("cp", "k", "s3://bucket/first")
     with caller.start("cp", "k", "s3://bucket/second"):
         wait_for(gateway, lambda: metric(gateway, "queued") == 1)
-    wait_for(gateway, lambda: metric(gateway, "queued") == 0)
-    assert metric(gateway, 'gateway_replies_total{operation="PutObject",status="499"}') == 1
+    dropped = 'gateway_replies_total{operation="PutObject",status="499"}'
+    wait_for(gateway, lambda: metric(gateway, dropped) == 1)
+    assert metric(gateway, "queued") == 0
     assert "second" not in tidegate.run("ls", "s3://bucket", endpoint=model_store.endpoint).stdout
 
 
@@ -230,10 +231,9 @@ def test_a_process_with_one_request_does_not_wait_for_anothers_many(
     for number in range(200):
         (tmp_path / f"many/{number}").write_text("data")
     with caller.start("cp", "-r", "many", "s3://bucket/many", "-o", "aimd_initial_rate=10000"):
-        wait_for(
-            gateway,
-            lambda: metric(gateway, "queued") > 100 and metric(gateway, "wait_seconds_sum") > 2,
-        )
+        wait_for(gateway, lambda: sum(metric(gateway, n) for n in ("queued", "attempts")) >= 200)
+        sent = metric(gateway, "attempts")
+        wait_for(gateway, lambda: metric(gateway, "attempts") >= sent + 3)
         caller.run("cp", "many/0", "s3://bucket/one", "-o", "timeout=20s")
         assert metric(gateway, "queued") > 100
 

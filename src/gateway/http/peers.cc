@@ -13,6 +13,7 @@ namespace {
 
 constexpr int kRestPerScan = 10;
 constexpr Duration kLeastRest = std::chrono::milliseconds(250);
+constexpr Duration kCohortSpan = std::chrono::milliseconds(250);
 
 using Processes = std::map<std::uint32_t, int>;  // By Peer::ports.
 
@@ -73,7 +74,11 @@ std::shared_ptr<Peer> PeerOf(int socket) {
 
 void ProcessFinder::Seek(const std::shared_ptr<Peer>& peer) {
   if (std::exchange(peer->sought, true)) return;
-  peer->process = -1 - searches_;
+  if (loop_.Now() >= cohort_ends_) {
+    --cohort_;
+    cohort_ends_ = loop_.Now() + kCohortSpan;
+  }
+  peer->process = cohort_;
   wanted_.emplace_back(peer);
   if (!std::exchange(running_, true)) tasks_.Spawn(Run());
 }
@@ -85,7 +90,6 @@ Task<void> ProcessFinder::Run() {
     for (const auto& wanted : std::exchange(wanted_, {})) {
       if (const auto peer = wanted.lock()) processes[peers.emplace_back(peer)->ports] = 0;
     }
-    ++searches_;
     const TimePoint start = loop_.Now();
     TG_AWAIT(processes, internal::RunBlocking(loop_, [&processes] { return FillIn(processes); }));
     for (const auto& peer : peers) peer->process = processes[peer->ports];

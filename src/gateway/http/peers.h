@@ -15,8 +15,9 @@ struct Peer {
   std::string address;      // Its bytes, without the port.
   std::uint32_t ports = 0;  // Its own, and then the gateway's.
   bool sought = false;
-  // Zero if it is not known. While it is sought, a negative number that the peers of one search
-  // share, which keeps a newcomer apart from an older crowd.
+  // Zero if it is not known. While it is sought, a negative number that is shared by peers
+  // who came at about the same time. That keeps a newcomer apart from an older crowd, however long
+  // a search takes.
   int process = 0;
 };
 
@@ -40,7 +41,8 @@ class ProcessFinder {
   internal::TaskGroup& tasks_;
   Cancellation closing_;
   std::vector<std::weak_ptr<Peer>> wanted_;
-  int searches_ = 0;
+  int cohort_ = 0;  // The stand-in for Peer::process, until `cohort_ends_`.
+  TimePoint cohort_ends_{};
   bool running_ = false;
 };
 
