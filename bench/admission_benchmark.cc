@@ -34,7 +34,7 @@ class Crowd {
       : settings_{.pacing = workload.pacing},
         queue_(now_, settings_, /*seed=*/1),
         store_(now_, workload.store_rate, workload.store_rate / 10),
-        callers_(kWaiters + static_cast<std::size_t>(settings_.max_concurrency)) {
+        callers_(kWaiters + kMostConcurrency) {
     for (std::size_t i = 0; i < callers_.size(); ++i) {
       callers_[i].name = fmt::format("warehouse/events/day={:02}/part-{:05}.parquet", i % 30, i);
       callers_[i].hot = i < workload.hot_keys;

@@ -50,6 +50,10 @@ Json ToJson(const LimitMetrics& limit) {
   if (limit.rate) object["rate"] = *limit.rate;
   object["attempts"] = limit.attempts;
   object["retries"] = limit.retries;
+  if (limit.hedges > 0) {
+    object["hedges"] = limit.hedges;
+    object["hedges_won"] = limit.hedges_won;
+  }
   object["throttles"] = limit.throttles;
   if (limit.cause != ThrottleCause::kNone) object["cause"] = CauseName(limit.cause);
   object["errors"] = limit.errors;

@@ -94,6 +94,10 @@ std::string StatsTable(const Metrics& metrics) {
          FormatCount(limit.retries), FormatCount(limit.throttles), FormatCount(limit.errors),
          Pace(limit.rate), Mean(limit.wait, limit.attempts), Mean(limit.latency, limit.attempts),
          limit.cause == ThrottleCause::kNone ? "-" : std::string(FormatCause(limit.cause))});
+    if (limit.hedges > 0) {
+      rows.push_back({fmt::format("  hedges, {} won", FormatCount(limit.hedges_won)),
+                      FormatCount(limit.hedges), "-", "-", "-", "-", "-", "-", "-"});
+    }
     for (const HotSpot& spot : limit.hot) {
       rows.push_back({Printable((spot.is_prefix ? "  hot prefix " : "  hot key ") + spot.name),
                       FormatCount(spot.attempts), "-", FormatCount(spot.throttles), "-",

@@ -27,7 +27,9 @@ WireRequest ToWire(const Request& request, const internal::ConnectionSettings& c
     wire.headers.Set("content-length", std::to_string(request.body.size()));
   }
   // A copy, or the store would keep the client's buffers alive.
-  if (!request.body.empty()) wire.body = request.body.view();
+  std::string body;
+  request.body.Scan([&body](std::string_view piece) { body += piece; });
+  if (!body.empty()) wire.body = std::move(body);
   return wire;
 }
 
@@ -67,6 +69,7 @@ class Attempt {
     }
     const Model::InFlight in_flight(model_);
     WireRequest wire = ToWire(request_, connection());
+    if (!request_.body.status()) co_return Failure::kBroken;
     const TimePoint arrival = started_ + latency / 2;
     TG_AWAIT(Failure failure, WaitForBytes(arrival));
     if (failure != Failure::kNone) {

@@ -51,6 +51,8 @@ struct LimitMetrics {
   std::vector<HotSpot> hot{};               // At most 64. The counts above include theirs.
   std::string gate{};  // A Gate's name. Its endpoint, bucket and class are empty.
   ThrottleCause cause = ThrottleCause::kNone;
+  std::uint64_t hedges = 0;      // Attempts sent beside a read that was late.
+  std::uint64_t hedges_won = 0;  // Those that were answered first.
 };
 
 struct Metrics {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -76,6 +78,13 @@ struct WriterOptions {
   Tags tags{};
   std::string storage_class{};
   std::optional<FileOptions> file_options{};
+};
+
+struct PutFromOptions {
+  // Its timeout limits the time in which no piece moves, and not the whole call.
+  PutOptions write{};
+  // If given, the bytes are added to it as they move. Any thread may read it.
+  std::shared_ptr<std::atomic<std::uint64_t>> progress{};
 };
 
 struct CopyOptions {

@@ -67,10 +67,12 @@ struct StoreTraits {
   bool equal_parts = false;
 
   // The settings of these names, as they hold for this store.
-  int max_concurrency = 0;
+  int max_concurrency = 0;  // If it is not set, the most that it can grow to.
   std::uint64_t max_buffer_bytes = 0;
   std::uint64_t part_size = 0;
   std::chrono::nanoseconds client_retry_timeout{};
+
+  bool streams_files = false;  // PutFrom reads the parts of a local file as it sends them.
 };
 
 // The objects under one URL. Thread-safe and cheap to copy; it keeps its Client open.
@@ -111,6 +113,15 @@ class Store {
   // Writes the whole object or nothing. A conditional write whose reply is lost is settled by
   // reading back; where that cannot tell, the error is `maybe_applied`.
   Future<PutResult> Put(std::string key, Bytes data, PutOptions options = {}) const;
+
+  // Writes the bytes of `object`, as Head of `source` gave it, through this client. Otherwise as
+  // Put: it takes none of the object's properties. If that revision is gone, the error is
+  // Code::kPreconditionFailed or Code::kNotFound. `source` belongs to the same Client.
+  //
+  // This is the fastest way to download a large file or, with StoreTraits::streams_files, to upload
+  // one. Its ranges or parts then hold no buffers, so as many go at once as the link carries.
+  Future<PutResult> PutFrom(std::string key, const Store& source, ObjectInfo object,
+                            PutFromOptions options = {}) const;
 
   // Copies an object, with its content type, content headers, metadata and tags, inside the store.
   // It replaces `to` whole or not at all. A missing `from` gives Code::kNotFound.

@@ -105,7 +105,8 @@ nb::object ToPython(const LimitMetrics& limit) {
       nb::make_tuple(limit.endpoint, limit.bucket, limit.request_class, limit.gate, limit.rate,
                      limit.queued, limit.in_flight, limit.attempts, limit.retries, limit.throttles,
                      limit.errors, limit.wait.count(), limit.latency.count()),
-      ToPython(limit.hot), std::string(CauseName(limit.cause)));
+      ToPython(limit.hot),
+      nb::make_tuple(std::string(CauseName(limit.cause)), limit.hedges, limit.hedges_won));
 }
 
 nb::object ToPython(const Event& event) {

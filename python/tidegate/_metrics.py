@@ -42,6 +42,10 @@ class LimitMetrics:
     hot: list[HotSpot]
     cause: str
     """Of the throttles: "none", "limit", "stray_errors" or "neighbour"."""
+    hedges: int
+    """Attempts sent beside a read that was late."""
+    hedges_won: int
+    """Those that were answered first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,8 +59,8 @@ def metrics() -> Metrics:
     limits, text = _process.current.client().metrics()
     return Metrics(
         [
-            LimitMetrics(*limit, [HotSpot(*spot) for spot in hot], cause)
-            for limit, hot, cause in limits
+            LimitMetrics(*limit, [HotSpot(*spot) for spot in hot], *rest)
+            for limit, hot, rest in limits
         ],
         text,
     )

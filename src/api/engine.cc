@@ -23,6 +23,16 @@ namespace {
 // About what GCS's 1,000 writes a second, or S3's 3,500, keep in flight inside a region.
 constexpr int kWideFirstWindow = 64;
 
+// Stores allow more reads than writes, and a refused read has cost no upload.
+PaceSettings WithSlowStarts(PaceSettings pace, bool has_published_limits) {
+  RateSettings& reads = pace.rates[static_cast<std::size_t>(RequestClass::kRead)];
+  reads.ramps_fast = true;
+  if (!has_published_limits) return pace;
+  for (RateSettings& rates : pace.rates) rates.first_window = kWideFirstWindow;
+  reads.first_window = kFirstConcurrency;
+  return pace;
+}
+
 // Runs a user's code, and gives the text of what it threw.
 std::optional<std::string> Contain(const Callback& callback) {
   try {
@@ -226,10 +236,7 @@ Result<StoreRef> Engine::OpenRemote(const StoreUrl& url, StoreSettings settings,
     auto& probes = buckets_[{plan.endpoint, plan.bucket}].probes;
     if (!probes) probes = std::make_shared<ProbeCache>(runtime_.loop);
     store->probes = probes;
-    PaceSettings pace = own.pace;
-    for (RateSettings& rates : pace.rates) {
-      if (plan.has_published_limits) rates.first_window = kWideFirstWindow;
-    }
+    const PaceSettings pace = WithSlowStarts(own.pace, plan.has_published_limits);
     const RequestLoop requests(runtime_, own.retry, PacerFor(plan.endpoint, plan.bucket, pace));
     store->provider =
         plan.make({runtime_, network_, own, HttpClient(network_, own.connection, requests),
@@ -276,7 +283,9 @@ Result<std::shared_ptr<GateContext>> Engine::OpenGate(std::string_view name,
                                                       const Settings& settings) {
   if (name.empty()) return InvalidArgument("a gate needs a name");
   const ForkDelay delay;
-  TG_ASSIGN(const StoreSettings resolved, ResolveGateSettings(settings, host_->environment()));
+  TG_ASSIGN(StoreSettings resolved, ResolveGateSettings(settings, host_->environment()));
+  // The time that a user's call takes says nothing of a link.
+  resolved.pace.max_concurrency = resolved.pace.max_concurrency.value_or(kFirstConcurrency);
   const std::string own_name(name);
   std::shared_ptr<GateContext> gate;
   RunOnLoop([&] {

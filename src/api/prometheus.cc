@@ -77,6 +77,8 @@ std::string LimitsText(const std::vector<LimitMetrics>& limits) {
   Family in_flight("in_flight", "gauge", "Attempts under way.");
   Family attempts("attempts_total", "counter", "Requests sent, retries included.");
   Family retries("retries_total", "counter", "Attempts other than a request's first.");
+  Family hedges("hedges_total", "counter", "Attempts sent beside a read that was late.");
+  Family hedges_won("hedges_won_total", "counter", "Hedges that were answered first.");
   Family throttles("throttles_total", "counter", "Attempts that were told to slow down.");
   Family errors("errors_total", "counter", "Attempts that met a temporary error.");
   Family wait("wait_seconds", "summary", "Time that attempts spent in the queue.");
@@ -92,13 +94,16 @@ std::string LimitsText(const std::vector<LimitMetrics>& limits) {
     in_flight.Add(labels, limit.in_flight);
     attempts.Add(labels, limit.attempts);
     retries.Add(labels, limit.retries);
+    hedges.Add(labels, limit.hedges);
+    hedges_won.Add(labels, limit.hedges_won);
     throttles.Add(labels, limit.throttles);
     errors.Add(labels, limit.errors);
     wait.AddSummary(labels, limit.wait, limit.attempts);
     latency.AddSummary(labels, limit.latency, limit.attempts - limit.in_flight);
   }
   return rate.Text() + queued.Text() + in_flight.Text() + attempts.Text() + retries.Text() +
-         throttles.Text() + errors.Text() + wait.Text() + latency.Text() + cause.Text();
+         hedges.Text() + hedges_won.Text() + throttles.Text() + errors.Text() + wait.Text() +
+         latency.Text() + cause.Text();
 }
 
 // These have names of their own, so that a sum over the limits counts nothing twice.

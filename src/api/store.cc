@@ -2,6 +2,7 @@
 
 #include "api/handles.h"
 #include "store/probe.h"
+#include "store/put_from.h"
 #include "store/reads.h"
 #include "store/writes.h"
 
@@ -108,10 +109,11 @@ StoreTraits Store::traits() const {
           .min_part_size =
               traits.resumable == internal::Resumable::kAsObjects ? 1 : traits.min_part_size,
           .equal_parts = traits.equal_parts,
-          .max_concurrency = settings.pace.max_concurrency,
+          .max_concurrency = settings.pace.max_concurrency.value_or(internal::kMostConcurrency),
           .max_buffer_bytes = settings.max_buffer_bytes,
           .part_size = settings.part_size,
-          .client_retry_timeout = settings.retry.timeout};
+          .client_retry_timeout = settings.retry.timeout,
+          .streams_files = traits.streams_parts};
 }
 
 Store Store::WithBufferLimit(std::uint64_t bytes) const {
@@ -149,6 +151,18 @@ Future<PutResult> Store::Put(std::string key, Bytes data, PutOptions options) co
   internal::CallSetup setup = SetUp(*state_->object(), "put", key, options.timeout);
   return RunVerb(*state_, std::move(setup), internal::CheckAndPut,
                  internal::TakeTarget(std::move(key), options), std::move(data));
+}
+
+Future<PutResult> Store::PutFrom(std::string key, const Store& source, ObjectInfo object,
+                                 PutFromOptions options) const {
+  const internal::StoreRef& from = source.state_->object();
+  const std::string verb = fmt::format("copy {}{}{} to", from->root, from->prefix, object.key);
+  internal::CallSetup setup = SetUp(*state_->object(), verb, key, options.write.timeout);
+  const Timeout longest_silence = from->TimeoutOf(std::exchange(setup.timeout, {}));
+  return RunVerb(*state_, std::move(setup), internal::PutFrom,
+                 internal::TakeTarget(std::move(key), options.write),
+                 source.state_->engine() == state_->engine() ? from : nullptr, std::move(object),
+                 longest_silence, std::move(options.progress));
 }
 
 Future<PutResult> Store::Copy(std::string from, std::string to, CopyOptions options) const {

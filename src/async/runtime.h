@@ -24,7 +24,7 @@ struct ClientBuffers {
   Notifier returned;
   BufferUse used{};
   std::multiset<std::uint64_t> capacities{};  // Of the open stores.
-  std::uint64_t streams = 0;                  // Replies that readers take as they arrive.
+  std::uint64_t streams = 0;                  // Reads that may each hold a window with no lease.
 };
 
 // What all the work of one client shares. It outlives that work.

@@ -75,11 +75,6 @@ std::string ChecksumOfGitBlob(std::string_view id, std::uint64_t size) {
 
 std::string Base64OfCrc32(std::uint32_t crc) { return Base64(BigEndian(crc, 4)); }
 
-std::string Base64OfCrc(std::string_view algorithm, std::string_view data) {
-  const ChecksumKind& kind = *KindNamed(algorithm);
-  return Base64(BigEndian(Crc(kind.crc.value_or(CrcKind::kCrc32), data), kind.bytes));
-}
-
 std::optional<Digester> Digester::Of(std::string_view algorithm) {
   const ChecksumKind* kind = KindNamed(algorithm);
   if (kind == nullptr) return std::nullopt;

@@ -34,8 +34,6 @@ std::string ChecksumOfGitBlob(std::string_view id, std::uint64_t size);
 
 // A CRC of 32 bits as an upload states it: big-endian, in Base64.
 std::string Base64OfCrc32(std::uint32_t crc);
-// The same for the CRC of `data`. `algorithm` names one, such as "crc32" or "crc64nvme".
-std::string Base64OfCrc(std::string_view algorithm, std::string_view data);
 
 // The checksum of bytes that come in pieces.
 class Digester {

@@ -34,6 +34,7 @@ struct RetrySettings {
   Duration initial_backoff = std::chrono::milliseconds(100);
   Duration max_backoff = std::chrono::seconds(15);
   double backoff_factor = 2.0;
+  bool hedge_reads = true;
   Duration min_throttle_backoff = initial_backoff;  // aimd_min_backoff_ms
   Duration max_throttle_backoff = max_backoff;      // aimd_max_backoff_ms
 };
@@ -44,7 +45,9 @@ struct RateSettings {
   std::optional<double> initial_rate;
   std::optional<double> min_rate;
   std::optional<double> max_rate;  // Infinity where the user gave 0.
-  int first_window = 2;  // Requests in flight at the start of Pacing::kAimd. Not a setting.
+  // These two shape the slow start of Pacing::kAimd, and are no settings.
+  int first_window = 2;     // Requests in flight.
+  bool ramps_fast = false;  // On a far store.
   // The rest apply to Pacing::kClassic alone.
   double decrease_factor = 0.5;
   double additive_increment = 300;
@@ -60,10 +63,13 @@ RateSettings WithClassicDefaults(RateSettings rate);
 
 enum class Pacing { kAimd, kClassic, kOff };
 
+inline constexpr int kFirstConcurrency = 256;
+inline constexpr int kMostConcurrency = 1024;
+
 struct PaceSettings {
   Pacing pacing = Pacing::kAimd;
   std::array<RateSettings, kRequestClassNames.size()> rates;  // By RequestClass.
-  int max_concurrency = 256;
+  std::optional<int> max_concurrency;  // Unset: it follows the link, within the bounds above.
   std::optional<double> max_bytes_per_second;
 
   bool operator==(const PaceSettings&) const = default;

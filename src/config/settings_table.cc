@@ -57,6 +57,7 @@ constexpr auto kCommonSettings = std::to_array<Setting>({
      TG_INTO(store.retry.max_backoff)},
     {"client_retry_backoff_factor", Group::kGeneral, ParseGrowth,
      TG_INTO(store.retry.backoff_factor)},
+    {"hedge_reads", Group::kGeneral, ParseFlag, TG_INTO(store.retry.hedge_reads)},
     {"aimd_max_retries", Group::kGeneral, OrNone<ParseRetries>,
      TG_INTO(store.retry.max_throttle_retries)},
     {"aimd_min_backoff_ms", Group::kGeneral, ParseBackoff,

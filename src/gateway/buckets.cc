@@ -38,16 +38,11 @@ Bucket BucketOf(const Store& store, bool is_mapped) {
   return {store.WithBufferLimit(store.traits().max_buffer_bytes / 2), store.traits(), is_mapped};
 }
 
-Result<Bucket> OpenMapped(const Client& client, MappedBucket mapped) {
+Result<Bucket> OpenMapped(const Client& client, const MappedBucket& mapped) {
   TG_ASSIGN(const Store store, client.Open(mapped.url, mapped.settings));
   Bucket bucket = BucketOf(store, /*is_mapped=*/true);
-  if (!bucket.traits.on_local_disk) return bucket;
-  if (bucket.HasFileForFolder(""))
+  if (bucket.traits.on_local_disk && bucket.HasFileForFolder(""))
     return internal::InvalidArgument("{} is not a folder", store.url());
-  // A file is read a whole part at a time, for each caller, whatever the budget says.
-  mapped.settings["part_size"] = "128KiB";
-  TG_ASSIGN(const Store in_small_parts, client.Open(mapped.url, mapped.settings));
-  bucket.store = BucketOf(in_small_parts, /*is_mapped=*/true).store;
   return bucket;
 }
 

@@ -19,6 +19,7 @@ namespace {
 constexpr long kSmallBuffer = 16L * 1024;
 constexpr long kMediumBuffer = 48L * 1024;
 constexpr long kLargeBuffer = 512L * 1024;
+constexpr long kUploadBuffer = 256L * 1024;
 constexpr int kMostLargeBuffers = 16;
 constexpr long kNeverSeconds = 20L * 24 * 3600;  // Near the most that libcurl takes.
 
@@ -70,8 +71,12 @@ void SetMethodAndBody(CURL* easy, const Request& request) {
     // Unlike a read callback, this sends a small body in one packet with the headers.
     const auto size = static_cast<curl_off_t>(request.body.size());
     curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, size);
-    curl_easy_setopt(easy, CURLOPT_POSTFIELDS, size == 0 ? "" : request.body.data());
-    if (size > kLargeBuffer) curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, kLargeBuffer);
+    if (request.body.in_file()) {
+      curl_easy_setopt(easy, CURLOPT_POST, 1L);
+    } else {
+      curl_easy_setopt(easy, CURLOPT_POSTFIELDS, size == 0 ? "" : request.body.view().data());
+    }
+    if (size > kLargeBuffer) curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, kUploadBuffer);
   }
   curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, method.c_str());
 }
@@ -141,6 +146,20 @@ HeaderList SetRequest(CURL* easy, const Request& request, const ConnectionSettin
   HeaderList headers = ListHeaders(request);
   curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers.get());
   return headers;
+}
+
+void BodyFeed::Attach(CURL* easy) {
+  if (!body_.in_file()) return;
+  curl_easy_setopt(easy, CURLOPT_READFUNCTION, &OnRead);
+  curl_easy_setopt(easy, CURLOPT_READDATA, this);
+}
+
+std::size_t BodyFeed::OnRead(char* into, std::size_t /*one*/, std::size_t room, void* self) {
+  auto& feed = *static_cast<BodyFeed*>(self);
+  const std::size_t count = std::min<std::uint64_t>(room, feed.body_.size() - feed.offset_);
+  if (!feed.body_.Read(feed.offset_, {into, count})) return CURL_READFUNC_ABORT;
+  feed.offset_ += count;
+  return count;
 }
 
 // libcurl allocates it for each request, and as much again for a pause. Large objects are read in

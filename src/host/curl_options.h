@@ -49,4 +49,20 @@ class TrustedRoots {
   std::map<std::pair<std::string, std::string>, Descriptor> joined_;
 };
 
+// Gives libcurl the bytes of a body that is in a file, and does nothing for any other. It reads on
+// libcurl's thread: the body has just been hashed, so it is in the page cache.
+class BodyFeed {
+ public:
+  explicit BodyFeed(Body body) : body_(std::move(body)) {}
+
+  // It must outlive the transfer.
+  void Attach(CURL* easy);
+
+ private:
+  static std::size_t OnRead(char* into, std::size_t one, std::size_t room, void* self);
+
+  Body body_;
+  std::uint64_t offset_ = 0;
+};
+
 }  // namespace tidegate::internal

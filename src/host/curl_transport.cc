@@ -33,12 +33,14 @@ class Transfer final : public CurlMulti::Listener {
         options_(options),
         proxy_(ChooseProxy(request, settings())),
         reader_(options),
+        feed_(request.body),
         timer_(loop),
         easy_(multi.NewHandle()) {}
 
   void Start(const std::string& roots) {
     headers_ = SetRequest(easy_.get(), request_, settings());
     SetReceiveBuffer(easy_.get(), request_, slot_.budget().active());
+    feed_.Attach(easy_.get());
     SetProxy(easy_.get(), proxy_);
     if (request_.tls || proxy_) SetTrust(easy_.get(), roots, settings());
     SetCallbacks(easy_.get());
@@ -242,6 +244,7 @@ class Transfer final : public CurlMulti::Listener {
   std::optional<Signal<bool>> woken_;  // By a pause or the end.
   std::optional<Proxy> proxy_;
   ReplyReader reader_;
+  BodyFeed feed_;
   Timer timer_;  // For connecting, and then for stalls.
   HeaderList headers_;
   std::array<char, CURL_ERROR_SIZE> detail_{};

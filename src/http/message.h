@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "tidegate/bytes.h"
+#include "http/body.h"
 
 namespace tidegate::internal {
 
@@ -40,7 +40,7 @@ struct Request {
   std::string path = "/";        // Percent-encoded, and sent exactly so.
   std::vector<NameValue> query;  // Not encoded.
   Headers headers;               // The transport adds Host, User-Agent and Content-Length.
-  Bytes body;
+  Body body;
   std::string raw_query{};  // Of an address that a server gave: sent exactly so, before `query`.
 
   std::string Origin() const { return (tls ? "https://" : "http://") + host; }

@@ -9,6 +9,11 @@ namespace {
 // throttles.
 constexpr double kGapJitter = 0.1;
 
+constexpr ConcurrencyLimit::Bounds kRequestsInFlight = {
+    .least = kFirstConcurrency, .most = kMostConcurrency, .unloaded = 64, .step = 2};
+// The time that a larger body takes is no measure of latency.
+constexpr std::uint64_t kLargestTimedBody = 256 << 10;
+
 TokenBucket ByteBucket(TimePoint now, std::optional<double> rate) {
   return {now, rate.value_or(kUnpaced), SmoothBurst(rate.value_or(0))};
 }
@@ -16,7 +21,11 @@ TokenBucket ByteBucket(TimePoint now, std::optional<double> rate) {
 }  // namespace
 
 AdmissionQueue::AdmissionQueue(TimePoint now, const PaceSettings& settings, std::uint64_t seed)
-    : settings_(settings), bytes_(ByteBucket(now, settings.max_bytes_per_second)), random_(seed) {
+    : settings_(settings),
+      link_limits_(settings.rates.size(), ConcurrencyLimit(kRequestsInFlight)),
+      most_in_flight_(settings.max_concurrency.value_or(kFirstConcurrency)),
+      bytes_(ByteBucket(now, settings.max_bytes_per_second)),
+      random_(seed) {
   limits_.reserve(settings.rates.size());
   for (const RateSettings& rates : settings.rates)
     limits_.emplace_back(now, settings.pacing, rates);
@@ -29,7 +38,7 @@ void AdmissionQueue::Push(TimePoint now, Ticket& ticket) {
 void AdmissionQueue::Remove(Ticket& ticket) { Of(ticket.request_class).Remove(ticket); }
 
 TimePoint AdmissionQueue::CapsAllow() const {
-  return in_flight_ >= settings_.max_concurrency ? kNever : bytes_.ReadyAt();
+  return in_flight_ >= most_in_flight_ ? kNever : bytes_.ReadyAt();
 }
 
 Ticket* AdmissionQueue::Grant(TimePoint now) {
@@ -39,7 +48,7 @@ Ticket* AdmissionQueue::Grant(TimePoint now) {
     Ticket* ticket = limits_[turn].Grant(now, caps_allow, spread_);
     if (ticket == nullptr) continue;
     next_turn_ = turn + 1;
-    ++in_flight_;
+    ticket->crowd = ++in_flight_;
     bytes_.Take(now, static_cast<double>(ticket->bytes));
     if (settings_.pacing == Pacing::kAimd) {
       const double chance = static_cast<double>(random_()) / std::minstd_rand::max();
@@ -66,8 +75,21 @@ std::optional<RateCut> AdmissionQueue::Release(TimePoint now, Ticket& ticket, Fe
   feedback.held_back = ticket.held_back;
   feedback.in_slow_start = ticket.in_slow_start;
   --in_flight_;
+  if (!settings_.max_concurrency && bytes <= kLargestTimedBody) FollowLink(now, ticket, feedback);
   bytes_.Take(now, static_cast<double>(bytes) - static_cast<double>(ticket.bytes));
   return Of(ticket.request_class).Release(now, ticket, feedback);
+}
+
+void AdmissionQueue::FollowLink(TimePoint now, const Ticket& ticket, const Feedback& feedback) {
+  ConcurrencyLimit& link = link_limits_[static_cast<std::size_t>(ticket.request_class)];
+  if (feedback.throttled > 0 || feedback.failed) {
+    link.OnOverload();
+  } else if (feedback.served > 0) {
+    const bool short_of_slots =
+        Of(ticket.request_class).waiting() && !ticket.held_back && 2 * ticket.crowd > link.limit();
+    link.OnDelay(now - ticket.sent, ticket.crowd, short_of_slots);
+  }
+  most_in_flight_ = std::ranges::max(link_limits_, {}, &ConcurrencyLimit::limit).limit();
 }
 
 LimitMetrics AdmissionQueue::metrics(RequestClass request_class) const {

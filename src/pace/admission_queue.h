@@ -5,6 +5,7 @@
 #include <random>
 #include <vector>
 
+#include "pace/concurrency_limit.h"
 #include "pace/limit.h"
 #include "tidegate/metrics.h"
 
@@ -30,6 +31,14 @@ class AdmissionQueue {
   void SetPreparing(TimePoint now, Ticket& ticket, bool preparing) {
     Of(ticket.request_class).SetPreparing(now, ticket, preparing);
   }
+  // As for Limit.
+  void NoteReply(TimePoint now, const Ticket& ticket, bool is_long) {
+    Of(ticket.request_class).NoteReply(now, ticket, is_long);
+  }
+  Duration HedgeDelay(const Ticket& ticket) const { return Of(ticket.request_class).hedge_delay(); }
+  bool TakeHedge(TimePoint now, const Ticket& ticket) {
+    return BytesAllowAt() <= now && Of(ticket.request_class).TakeHedge(now, ticket.key);
+  }
   // Ends a granted ticket, which moved `bytes` of body. `feedback` needs only the outcome and the
   // schedule.
   std::optional<RateCut> Release(TimePoint now, Ticket& ticket, Feedback feedback,
@@ -49,10 +58,14 @@ class AdmissionQueue {
   }
   // When the caps let a request go. kNever if that takes a reply.
   TimePoint CapsAllow() const;
+  void FollowLink(TimePoint now, const Ticket& ticket, const Feedback& feedback);
 
   PaceSettings settings_;
   std::vector<Limit> limits_;  // By RequestClass.
   std::size_t next_turn_ = 0;
+  // By RequestClass, since each has a latency of its own. The largest holds for the bucket.
+  std::vector<ConcurrencyLimit> link_limits_;
+  int most_in_flight_;
   int in_flight_ = 0;
   TokenBucket bytes_;
   std::minstd_rand random_;

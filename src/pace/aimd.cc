@@ -14,6 +14,9 @@ constexpr double kLowestRate = 0.7;
 // filled in few trips, and on a near one the first client does not take the whole burst.
 constexpr double kRampSeconds = 0.05;
 constexpr double kMostWidening = 3;
+// A fast ramp widens it by the square of the round trip over this, where that is more.
+constexpr double kFastRampSeconds = 0.025;
+constexpr double kMostFastWidening = 4;
 // Background loss cannot be measured yet, so a few throttles are forgiven, and then this share.
 constexpr double kFirstCredit = 3;
 constexpr double kFirstTolerance = 0.055;
@@ -70,6 +73,7 @@ AimdController::AimdController(const RateSettings& settings)
       pace_(rate_),
       average_pace_(rate_),
       window_(settings.first_window),
+      ramps_fast_(settings.ramps_fast),
       has_slow_start_(!settings.initial_rate),
       in_slow_start_(has_slow_start_) {
   if (in_slow_start_) credit_ = kFirstCredit + window_ * kFirstTolerance;
@@ -150,7 +154,7 @@ void AimdController::SlowStart(const Feedback& feedback, double refused) {
   // One retry that passes proves little, but a new lane may have inherited many.
   if (served > 0 && (!feedback.retry || served_ > kGuessedRequests)) rate_ = max_rate_;
   if (refused == 0) {
-    if (2 * in_flight >= window_) window_ += std::min(kMostWidening, round_trip_ / kRampSeconds);
+    if (2 * in_flight >= window_) window_ += Widening(round_trip_);
   } else if (credit_ < 0 || feedback.failed) {
     const double first =
         (served_ + kGuessedRequests) / (seconds_ + kGuessedRequests / kGuessedRate);
@@ -159,6 +163,18 @@ void AimdController::SlowStart(const Feedback& feedback, double refused) {
     credit_ = 0;
     overdue_ = kFirstOverdue;
   }
+}
+
+double AimdController::Widening(double round_trip) const {
+  const double fast = ramps_fast_ ? std::pow(round_trip / kFastRampSeconds, 2) : 0;
+  return std::max(std::min(kMostWidening, round_trip / kRampSeconds),
+                  std::min(kMostFastWidening, fast));
+}
+
+// By one at least, so that the reply's body holds no place in the window.
+void AimdController::OnLongReply(Duration delay, std::size_t in_flight) {
+  if (!in_slow_start_ || static_cast<double>(2 * in_flight) < window_) return;
+  window_ += std::max(1.0, Widening(ToSeconds(delay)));
 }
 
 bool AimdController::FollowRun(TimePoint sent, double served) {

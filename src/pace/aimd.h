@@ -36,6 +36,7 @@ class AimdController : public Controller {
   }
 
   void OnReply(TimePoint now, const Feedback& feedback) override;
+  void OnLongReply(Duration delay, std::size_t in_flight) override;
   void OnSilence() override { window_ *= 2; }
   void UndoCutsSince(double rate) override;
 
@@ -53,6 +54,7 @@ class AimdController : public Controller {
   // Whether the reply says anything about the load on the store.
   bool Counts(const Feedback& feedback);
   void SlowStart(const Feedback& feedback, double refused);
+  double Widening(double round_trip) const;
   // Says whether a blackout goes on.
   bool FollowRun(TimePoint sent, double served);
   void EndBlackout(const Run& run, double lasted);
@@ -70,6 +72,7 @@ class AimdController : public Controller {
   double pace_;
   double average_pace_;
   double window_;
+  bool ramps_fast_;
   bool has_slow_start_;  // Not if the user has chosen a first rate.
   bool in_slow_start_;
   double round_trip_ = 0;  // Of successes, in seconds, smoothed.

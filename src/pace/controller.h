@@ -46,6 +46,8 @@ class Controller {
   virtual ThrottleCause cause() const { return ThrottleCause::kNone; }
 
   virtual void OnReply(TimePoint now, const Feedback& feedback) = 0;
+  // A long reply has begun, after `delay`. So it was not throttled, although it is still in flight.
+  virtual void OnLongReply(Duration /*delay*/, std::size_t /*in_flight*/) {}
   // A full window has been in flight for longer than a throttle would take to come back.
   virtual void OnSilence() {}
   // The throttles since the rate was `rate` have turned out to concern another limit.

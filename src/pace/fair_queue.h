@@ -23,6 +23,7 @@ struct Ticket {
   std::string_view key{};
   Priority priority = Priority::kFirstAttempt;
   bool retry = false;
+  bool hedge = false;
   bool repeatedly_refused = false;  // As in Feedback.
   std::size_t max_cost = 1;
   std::uint64_t bytes = 0;
@@ -37,6 +38,7 @@ struct Ticket {
   // The queue's own.
   TimePoint queued{};
   bool out_of_turn = false;
+  int crowd = 0;  // The bucket's requests in flight when it was granted, itself included.
   Lane* lane = nullptr;
   std::list<Ticket*>::iterator place{};
 };

@@ -64,6 +64,10 @@ TimePoint Lane::ReadyAt() const {
   return preparing_ > 0 ? kNever : std::max(tokens_.ReadyAt(), silent_since_ + kSilence);
 }
 
+bool Lane::HasSpareToken(TimePoint now) const {
+  return rate() == kUnpaced || (!waiting() && tokens_.ReadyAt() <= now && held_back_until_ <= now);
+}
+
 Ticket& Lane::Grant(TimePoint now, double spread) {
   Ticket& ticket = *Front();
   ticket.out_of_turn = last_was_out_of_turn_ = NewestIsNext();

@@ -41,6 +41,8 @@ class Lane {
 
   // When the rate and the slow start let Front() go.
   TimePoint ReadyAt() const;
+  // Whether a token can be had that no other request needs.
+  bool HasSpareToken(TimePoint now) const;
   // Lets Front() go. `spread` scales its gap to the next, and averages 1.
   Ticket& Grant(TimePoint now, double spread);
   // Gives up the tokens saved so far.
@@ -53,6 +55,7 @@ class Lane {
 
   // As for Controller.
   void OnReply(TimePoint now, const Feedback& feedback);
+  void OnLongReply(Duration delay) { controller_->OnLongReply(delay, in_flight_); }
   void UndoCutsSince(TimePoint now, double rate, QuietSchedule schedule);
 
  private:

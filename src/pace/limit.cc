@@ -116,6 +116,7 @@ Ticket* Limit::Grant(TimePoint now, TimePoint caps_allow, double spread) {
   ++metrics_.in_flight;
   ++metrics_.attempts;
   metrics_.retries += ticket.retry ? 1 : 0;
+  metrics_.hedges += ticket.hedge ? 1 : 0;
   metrics_.wait += now - ticket.queued;
   return &ticket;
 }
@@ -125,12 +126,25 @@ void Limit::SetPreparing(TimePoint now, Ticket& ticket, bool preparing) {
   NoteChange(*ticket.lane);
 }
 
+void Limit::NoteReply(TimePoint now, const Ticket& ticket, bool is_long) {
+  hedges_.OnReply(now - ticket.sent);
+  metrics_.hedges_won += ticket.hedge ? 1 : 0;
+  if (!is_long) return;
+  ticket.lane->OnLongReply(now - ticket.sent);
+  NoteChange(*ticket.lane);
+}
+
+bool Limit::TakeHedge(TimePoint now, std::string_view key) {
+  return paused_until_ <= now && BranchOf(key).lane.HasSpareToken(now) && hedges_.TakeHedge(now);
+}
+
 std::optional<RateCut> Limit::Release(TimePoint now, Ticket& ticket, const Feedback& feedback) {
   --metrics_.in_flight;
   metrics_.throttles += feedback.throttled > 0 ? 1 : 0;
   metrics_.errors += feedback.failed ? 1 : 0;
   metrics_.latency += now - ticket.sent;
   if (pacing_ != Pacing::kOff) paused_until_ = std::max(paused_until_, now + feedback.pause);
+  if (feedback.throttled > 0) hedges_.OnThrottle(now);
   ticket.lane->Land(now, ticket, feedback);
   NoteChange(*ticket.lane);
 

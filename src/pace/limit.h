@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "pace/hedge_policy.h"
 #include "pace/hot_spot_finder.h"
 #include "pace/lane.h"
 #include "tidegate/metrics.h"
@@ -37,6 +38,13 @@ class Limit {
   void SetPreparing(TimePoint now, Ticket& ticket, bool preparing);
   std::optional<RateCut> Release(TimePoint now, Ticket& ticket, const Feedback& feedback);
 
+  // The headers of the reply to a granted ticket have come. With `is_long`, much body follows.
+  void NoteReply(TimePoint now, const Ticket& ticket, bool is_long);
+  // As for HedgePolicy. A hedge also needs a spare token.
+  Duration hedge_delay() const { return hedges_.delay(); }
+  bool TakeHedge(TimePoint now, std::string_view key);
+
+  bool waiting() const { return metrics_.queued > 0; }
   // Of the shared lane.
   double rate() const { return branches_.front()->lane.rate(); }
   // Without the names of the endpoint, the bucket and the class.
@@ -86,6 +94,7 @@ class Limit {
   std::size_t next_turn_ = 0;
   TokenBucket ceiling_;  // Keeps several lanes together under the maximum rate.
   TimePoint paused_until_;
+  HedgePolicy hedges_;
   LimitMetrics metrics_;
 };
 

@@ -201,6 +201,8 @@ bool Download::Receiver::Locate(const Response& response, std::optional<std::uin
 }
 
 bool Download::Receiver::OnHeaders(const Response& response) {
+  const bool is_long = ParseUnsigned(response.headers.Get("content-length")) >= kMiB;
+  if (attempt_.claim_reply && !attempt_.claim_reply(is_long)) return false;
   if (Outcome judged = judge_(response); judged.error) return Refuse(std::move(judged));
   ObjectInfo info = download_.read_info_(response.headers);
   if (const Status holds = CheckCondition(download_.condition_, &info.revision); !holds) {

@@ -34,8 +34,7 @@ class Download {
     Condition condition;
   };
 
-  // Takes the reply of one attempt. Several may run at once: each adds only the bytes that the
-  // download still lacks.
+  // Takes the reply of one attempt, unless another that runs beside it is answered first.
   class Receiver final : public BodySink {
    public:
     // `judge` is the provider's. `download` and `attempt` outlive this.

@@ -75,6 +75,8 @@ struct ProviderTraits {
   std::size_t most_parts_at_once = std::numeric_limits<std::size_t>::max();
   // Whether a part costs no request, so that bytes are better sent as they come than gathered.
   bool parts_are_free = false;
+  // Whether UploadPart takes a Body that is in a file.
+  bool streams_parts = false;
   // Whether all parts but the last must be of one size.
   bool equal_parts = false;
   // Whether a conditional copy is made with CopyWhole, and not with CopyPart.
@@ -168,7 +170,7 @@ class Uploader {
   // `maybe_applied` if it may have left an upload that lasts until somebody aborts it.
   virtual Task<Result<std::string>> BeginUpload(WriteTarget target, Cancellation cancel) = 0;
   // Parts may be sent side by side and in any order, unless the traits say otherwise.
-  virtual Task<Result<PartReceipt>> UploadPart(const Upload& upload, PartPlace place, Bytes data,
+  virtual Task<Result<PartReceipt>> UploadPart(const Upload& upload, PartPlace place, Body data,
                                                Cancellation cancel) = 0;
   // Publishes the parts, of which there is at least one, in order. Otherwise as Provider::Put.
   virtual Task<Result<PutResult>> CompleteUpload(const Upload& upload,
@@ -202,6 +204,30 @@ class ReadSink {
   virtual Task<Status> WaitForRoom(Cancellation cancel) = 0;
 };
 
+// Bytes, and where in their object they lie.
+struct PlacedBytes {
+  std::uint64_t offset = 0;
+  Bytes bytes;
+};
+
+// What a provider whose objects are local files offers besides, so that transfers can stream from
+// and into them. On the terms of Provider.
+class FileAccess {
+ public:
+  virtual ~FileAccess() = default;
+
+  // That revision of a file. Null if no descriptor can be spared to hold it open.
+  virtual Task<Result<std::shared_ptr<const OpenFile>>> Open(std::string key, std::string revision,
+                                                             Cancellation cancel) = 0;
+  // Adds bytes to an upload, in any order, in place of parts.
+  virtual Task<Status> WriteAt(const Upload& upload, std::vector<PlacedBytes> pieces,
+                               Cancellation cancel) = 0;
+  // Gives `span` of what has been written to `take`, in order and on a worker thread.
+  virtual Task<Status> ScanWritten(const Upload& upload, Span span,
+                                   std::function<void(std::string_view)> take,
+                                   Cancellation cancel) = 0;
+};
+
 // The requests of one bucket or folder, each as the store offers it. Paging checks, splitting into
 // parts, probing and settling are done above, in store/. A remote provider sends each request
 // through the RequestLoop. Keys are whole, not empty, and have passed CheckKey. Error messages give
@@ -213,6 +239,9 @@ class Provider : public Uploader {
   virtual const ProviderTraits& traits() const = 0;
   // Refuses a key that this store cannot hold, with Code::kInvalidArgument.
   virtual Status CheckKey(std::string_view key) const = 0;
+
+  // Null unless the traits say `on_local_disk`.
+  virtual FileAccess* files() { return nullptr; }
 
   // Looks for credentials as a request would, and says where they were found, with no secret. Empty
   // if requests go without any. A remote provider gives SourceOf(its cache).

@@ -21,6 +21,7 @@ Task<Result<Response>> RestSession::Send(RestCall call, Protocol& protocol, Canc
   if (call.admission.key.empty()) call.admission.key = call.key;
   if (call.admission.bytes == 0) call.admission.bytes = call.request.body.size();
   RequestPlan plan{std::move(call.admission), call.mutates, std::move(call.settle)};
+  plan.is_read = call.request.method == "GET" || call.request.method == "HEAD";
   if (runtime().emit) plan.label = fmt::format("{} {}{}", call.verb, root_, call.key);
   Response response;
   TG_AWAIT_CHECK(http_.requests().Run(

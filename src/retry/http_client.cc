@@ -131,7 +131,13 @@ Task<Outcome> HttpClient::Transmit(const Request& request, const Attempt& attemp
   };
   options.on_queue_moved = [&attempt] { attempt.budget->ExcuseWait(); };
   TG_AWAIT(Reply reply, network_.transport.Send(request, std::move(options), attempt.cancel));
+  if (const Status read = request.body.status(); !read && !reply.response.ok()) {
+    co_return Outcome{.verdict = Verdict::kPermanent, .error = read.error()};
+  }
 
+  if (reply.response.status != 0 && attempt.claim_reply && !attempt.claim_reply(false)) {
+    reply = {.failure = Failure::kCancelled};
+  }
   const int status = reply.response.status;
   const std::string origin = request.Origin();
   if (status != 0) network_.answered.insert(origin);

@@ -60,9 +60,27 @@ Task<Status> Pacer::Admit(Pass& pass, Cancellation cancel) {
 }
 
 void Pacer::SetPreparing(Pass& pass, bool preparing) {
+  pass.preparing_ = preparing;
   queue_.SetPreparing(runtime_.loop.Now(), pass, preparing);
   // Only the window of a slow start waits for this.
   if (!preparing && pass.lane->in_slow_start()) GrantDue();
+}
+
+void Pacer::NoteReply(Pass& pass, bool is_long) {
+  queue_.NoteReply(runtime_.loop.Now(), pass, is_long);
+  if (is_long) GrantDue();
+}
+
+TimePoint Pacer::NextHedgeCheck(const Pass& pass) const {
+  const TimePoint now = runtime_.loop.Now();
+  const Duration delay = queue_.HedgeDelay(pass);
+  return pass.sent + delay > now ? pass.sent + delay : now + delay;
+}
+
+bool Pacer::TakeHedge(const Pass& pass) {
+  const TimePoint now = runtime_.loop.Now();
+  return !pass.preparing_ && now - pass.sent >= queue_.HedgeDelay(pass) &&
+         queue_.TakeHedge(now, pass);
 }
 
 void Pacer::Release(Pass& pass, const Outcome& outcome, std::uint64_t bytes_moved) {

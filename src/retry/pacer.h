@@ -23,6 +23,7 @@ class Pacer {
 
    private:
     friend class Pacer;
+    bool preparing_ = false;
     Signal<Status> granted_;
   };
 
@@ -33,6 +34,12 @@ class Pacer {
   Task<Status> Admit(Pass& pass, Cancellation cancel);
   // Brackets what a granted attempt does before it sends, such as fetching credentials.
   void SetPreparing(Pass& pass, bool preparing);
+  // The headers of its reply have come. With `is_long`, much body follows.
+  void NoteReply(Pass& pass, bool is_long);
+  // When a granted read with no reply is next worth a call of TakeHedge.
+  TimePoint NextHedgeCheck(const Pass& pass) const;
+  // Whether a second attempt may now be queued beside it. It is then paid for.
+  bool TakeHedge(const Pass& pass);
   void Release(Pass& pass, const Outcome& outcome, std::uint64_t bytes_moved);
 
   // When a request of this class last succeeded, or any body was seen to be moving. A success lasts

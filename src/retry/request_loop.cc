@@ -5,6 +5,7 @@
 
 #include "async/wait.h"
 #include "retry/pacer.h"
+#include "retry/read_race.h"
 #include "retry/retry_policy.h"
 #include "retry/time_budget.h"
 
@@ -104,7 +105,7 @@ Task<Outcome> LookAndAttempt(const Settle& settle, const AttemptFunction& attemp
 // Waits for admission and makes one attempt. An error means that there was none.
 Task<Result<Tried>> AdmitAndAttempt(Loop& loop, Pacer* pacer, const RequestPlan& plan,
                                     const AttemptFunction& attempt, TimeBudget& budget,
-                                    int failures) {
+                                    int failures, bool may_hedge) {
   std::optional<Pacer::Pass> pass;
   if (pacer != nullptr) {
     pass.emplace(loop, MakeTicket(*plan.admission, plan.settle.goes_first, failures,
@@ -114,6 +115,11 @@ Task<Result<Tried>> AdmitAndAttempt(Loop& loop, Pacer* pacer, const RequestPlan&
   TG_CO_CHECK(pass ? Status() : budget.token().Check());
   budget.StartAttempt();
   Tried tried;
+  if (pass && plan.is_read) {
+    ReadRace race(*pacer, *pass, attempt, budget);
+    TG_AWAIT(tried.outcome, race.Run(may_hedge));
+    co_return tried;
+  }
   Attempt given{budget.token(), pass ? pass->cost : 1, &budget};
   if (pass) given.set_preparing = [pacer, &pass](bool on) { pacer->SetPreparing(*pass, on); };
   TG_AWAIT(tried.outcome, plan.settle.looks_first
@@ -168,8 +174,8 @@ Task<Status> RequestLoop::Run(RequestPlan plan, AttemptFunction attempt,
   };
 
   while (!result) {
-    TG_AWAIT(const Result<Tried> tried,
-             AdmitAndAttempt(loop, pacer, plan, attempt, budget, history.attempts()));
+    TG_AWAIT(const Result<Tried> tried, AdmitAndAttempt(loop, pacer, plan, attempt, budget,
+                                                        history.attempts(), settings_.hedge_reads));
     if (!tried) co_return history.Conclude(history.Interrupted(tried.error()), can_settle);
     const Outcome& outcome = tried->outcome;
     if (outcome.verdict == Verdict::kOk) co_return Status();

@@ -57,6 +57,8 @@ struct RequestPlan {
   bool mutates = false;                  // Whether Error::maybe_applied() can be true of it.
   Settle settle{};                       // Runs before a write in doubt is retried or given up.
   std::string label{};                   // Names the request in events. Never a secret.
+  // It changes nothing, so two attempts may run at once. Each calls Attempt::claim_reply.
+  bool is_read = false;
 };
 
 // What the loop hands to one attempt.
@@ -66,6 +68,11 @@ struct Attempt {
   TimeBudget* budget = nullptr;
   // See Pacer::SetPreparing. Empty for a request outside all limits.
   std::function<void(bool)> set_preparing{};
+  // Set for a read, and called before a reply is looked at. The first attempt to call it cancels
+  // the other, which gets false and must ignore its reply. The argument says that much body
+  // follows.
+  std::function<bool(bool is_long)> claim_reply{};
+  bool is_hedge = false;  // It repeats an attempt that is still under way.
 };
 
 using AttemptFunction = std::function<Task<Outcome>(Attempt)>;

@@ -19,10 +19,12 @@ Chunk::Chunk(StoreRef store)
       scope_(store_->runtime.closing.token()),
       linger_(store_->runtime.loop),
       arrived_(store_->runtime.loop),
-      drained_(store_->runtime.loop) {}
+      drained_(store_->runtime.loop) {
+  if (on_disk()) ++store_->runtime.buffers.streams;
+}
 
 Chunk::~Chunk() {
-  if (streamed_) --store_->runtime.buffers.streams;
+  if (streamed_ || on_disk()) --store_->runtime.buffers.streams;
 }
 
 Chunk::Handle Chunk::Start(StoreRef store, Plan plan) {

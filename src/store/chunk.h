@@ -45,6 +45,7 @@ class Chunk final : public ReadSink {
 
   // Of the revision that answered, after a success of either call above.
   const ObjectInfo& info() const { return *info_; }
+  const Range& range() const { return range_; }
   bool ended() const { return result_.has_value(); }
   // Whether the bytes came through this sink, and so past the provider's check of a whole object.
   bool streamed() const { return streamed_; }
@@ -58,6 +59,7 @@ class Chunk final : public ReadSink {
  private:
   static Task<void> Fetch(std::shared_ptr<Chunk> self, Condition condition, bool in_one_piece);
   std::uint64_t Capacity() const;
+  bool on_disk() const { return store_->provider->traits().on_local_disk; }
   void TryToLease();
   void CloseBlock();
 

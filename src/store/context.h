@@ -9,6 +9,7 @@
 #include "config/settings.h"
 #include "providers/provider.h"
 #include "store/buffer_budget.h"
+#include "store/link_window.h"
 #include "tidegate/store.h"
 
 namespace tidegate::internal {
@@ -20,7 +21,9 @@ struct StoreContext {
   StoreContext(Runtime& client_runtime, StoreSettings store_settings)
       : runtime(client_runtime),
         settings(std::move(store_settings)),
-        buffers(runtime, settings.max_buffer_bytes) {}
+        buffers(runtime, settings.max_buffer_bytes),
+        downlink(runtime.loop),
+        uplink(runtime.loop) {}
 
   // The provider's key for a user's key, if it is a valid one.
   Result<std::string> WholeKey(std::string_view key) const;
@@ -32,6 +35,8 @@ struct StoreContext {
   Runtime& runtime;
   const StoreSettings settings;
   BufferBudget buffers;
+  LinkWindow downlink;
+  LinkWindow uplink;
   std::shared_ptr<StoreContext> origin;  // Set if `provider` was made for that one's settings.
   std::shared_ptr<Provider> provider;
   std::shared_ptr<ProbeCache> probes;

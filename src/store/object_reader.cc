@@ -19,13 +19,19 @@ Range RangeOf(Span span, std::uint64_t object_size) {
   return span.size() == object_size ? Range() : span.range();
 }
 
+// A reply can pause, but a disk gives all that it is asked for at once.
+std::uint64_t ChunkSizeWithoutLease(const StoreContext& store, std::uint64_t size) {
+  if (!store.provider->traits().on_local_disk) return size;
+  return std::min(size, store.buffers.WindowWithoutLease());
+}
+
 }  // namespace
 
 Task<Result<std::shared_ptr<ObjectReader>>> ObjectReader::Open(StoreRef store, std::string key,
                                                                GetOptions options,
                                                                Cancellation cancel) {
   const Range& range = options.range;
-  const std::uint64_t chunk_size = store->settings.part_size;
+  const std::uint64_t chunk_size = ChunkSizeWithoutLease(*store, store->settings.part_size);
   Range start = range;
   start.length = std::min(range.length.value_or(chunk_size), chunk_size);
   Chunk::Handle first = Chunk::Start(store, {.key = std::move(key),
@@ -53,14 +59,10 @@ ObjectReader::ObjectReader(StoreRef store, Chunk::Handle first, const Range& ran
       stream_check_(store_, info_),
       check_(store_, info_),
       turn_(store_->runtime.loop) {
-  const std::uint64_t size = std::min(opened_.size(), store_->settings.part_size);
+  const std::uint64_t size = Clip(first->range(), info_.size).size();
   stream_.position = opened_.begin;
   stream_.unfetched = {opened_.begin + size, opened_.end};
   if (size > 0) stream_.chunks.push_back(std::move(first));
-}
-
-Condition ObjectReader::Pinned() const {
-  return info_.revision.empty() ? Condition() : Condition::Unchanged(info_.revision);
 }
 
 Task<Result<Bytes>> ObjectReader::Read(Cancellation cancel) {
@@ -104,8 +106,8 @@ Task<Result<Bytes>> ObjectReader::ReadAt(Range range, Cancellation cancel) {
 }
 
 Task<Result<Bytes>> ObjectReader::FetchSpan(Span span, Cancellation cancel) {
-  TG_AWAIT_ASSIGN(GetResult result, GetPiece(store_, info_.key, RangeOf(span, info_.size), Pinned(),
-                                             std::move(cancel)));
+  TG_AWAIT_ASSIGN(GetResult result, GetPiece(store_, info_.key, RangeOf(span, info_.size),
+                                             Pinned(info_), std::move(cancel)));
   TG_CO_CHECK(CheckSameRevision(result.info, info_));
   co_return std::move(result.bytes);
 }
@@ -172,14 +174,15 @@ std::uint64_t ObjectReader::ChunkSize(const Queue& queue) const {
 void ObjectReader::FetchAhead(Queue& queue) {
   const bool short_run = queue.step > 0 && queue.position - run_begin_ < kLongStep;
   while (queue.unfetched.size() > 0 && queue.chunks.size() <= (short_run ? 0 : queue.ahead)) {
-    const std::uint64_t size = std::min(queue.unfetched.size(), ChunkSize(queue));
+    std::uint64_t size = std::min(queue.unfetched.size(), ChunkSize(queue));
     BufferBudget::Lease lease = store_->buffers.ForReadAhead(size);
     if (!lease && !queue.chunks.empty()) return;
+    if (!lease && queue.step == 0) size = ChunkSizeWithoutLease(*store_, size);
     const Span span{queue.unfetched.begin, queue.unfetched.begin + size};
     queue.unfetched.begin = span.end;
     queue.chunks.push_back(Chunk::Start(store_, {.key = info_.key,
                                                  .range = RangeOf(span, info_.size),
-                                                 .condition = Pinned(),
+                                                 .condition = Pinned(info_),
                                                  .in_one_piece = queue.step >= kLongStep,
                                                  .lease = std::move(lease),
                                                  .caller = caller_}));

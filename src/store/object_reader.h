@@ -45,7 +45,6 @@ class ObjectReader {
     }
   };
 
-  Condition Pinned() const;
   Task<Result<Bytes>> FetchSpan(Span span, Cancellation cancel);
   Task<Result<Bytes>> NextStep(Span span, Cancellation cancel);
   Task<Result<Bytes>> Peek(Queue& queue, Cancellation cancel);

@@ -44,10 +44,10 @@ class PartObjects final : public Uploader, public std::enable_shared_from_this<P
   }
 
   // It looks afterwards, so that a part which races an abort is removed by one of the two.
-  Task<Result<PartReceipt>> UploadPart(const Upload& upload, PartPlace place, Bytes data,
+  Task<Result<PartReceipt>> UploadPart(const Upload& upload, PartPlace place, Body data,
                                        Cancellation cancel) override {
     const WriteTarget part = Scratch(upload, fmt::format("{:05}", place.number));
-    TG_AWAIT(auto put, provider_.Put(part, std::move(data), {}, cancel));
+    TG_AWAIT(auto put, provider_.Put(part, data.bytes(), {}, cancel));
     if (!put) co_return WithDoubt(put.error(), false);
     TG_AWAIT(const auto marker, provider_.Head(MarkerOf(upload), /*urgent=*/false, cancel));
     if (marker) co_return PartReceipt{std::move(put->revision)};

@@ -36,6 +36,29 @@ Task<Status> PartQueue::AddPart(Bytes data, Cancellation cancel) {
   return Add(size, size, std::move(send), std::move(cancel));
 }
 
+Task<Status> PartQueue::AddStreamedPart(Body data, Callback on_sent, Cancellation cancel) {
+  const CancelSource scope(cancel, stop_.token());
+  // The wait for the upload's id would pass for a slow link.
+  while (!receipts_.empty() && session_.upload().id.empty()) {
+    TG_AWAIT_CHECK(changed_.Wait(scope.token()));
+  }
+  TG_AWAIT_ASSIGN(const std::shared_ptr<LinkWindow::Slot> slot,
+                  store_->uplink.Enter(scope.token()));
+  SendPart send = [this, data, slot, on_sent = std::move(on_sent)](PartPlace place) {
+    return Stream(std::move(place), data, *slot, on_sent);
+  };
+  TG_AWAIT_RETURN(Add(data.size(), 0, std::move(send), std::move(cancel)));
+}
+
+// The kernel takes the first megabytes at once, so only a whole part shows the link's speed.
+Task<Result<PartReceipt>> PartQueue::Stream(PartPlace place, Body data, LinkWindow::Slot& slot,
+                                            Callback on_sent) {
+  TG_AWAIT_ASSIGN(PartReceipt receipt, session_.PutPart(std::move(place), data, stop_.token()));
+  if (data.size() >= store_->settings.part_size) slot.Measure(data.size());
+  if (status()) on_sent();
+  co_return receipt;
+}
+
 Task<Status> PartQueue::AddCopiedPart(ObjectInfo source, Span span, Cancellation cancel) {
   SendPart send = [this, source = std::move(source), span](PartPlace place) {
     return session_.CopyPart(std::move(place), source, span, stop_.token());

@@ -24,8 +24,11 @@ class PartQueue : public std::enable_shared_from_this<PartQueue> {
  public:
   PartQueue(StoreRef store, WriteTarget target);
 
-  // Each ends once the part is under way, which waits for room in the store's buffer.
+  // Each ends once the part is under way. This one waits for room in the store's buffer.
   Task<Status> AddPart(Bytes data, Cancellation cancel);
+  // This one waits for room on the store's uplink instead. `on_sent` is called if it succeeds
+  // before any Abort.
+  Task<Status> AddStreamedPart(Body data, Callback on_sent, Cancellation cancel);
   Task<Status> AddCopiedPart(ObjectInfo source, Span span, Cancellation cancel);
 
   Task<Result<PutResult>> Complete(Cancellation cancel);
@@ -42,6 +45,8 @@ class PartQueue : public std::enable_shared_from_this<PartQueue> {
   using SendPart = std::function<Task<Result<PartReceipt>>(PartPlace)>;
 
   Task<Status> Add(std::uint64_t size, std::uint64_t buffered, SendPart send, Cancellation cancel);
+  Task<Result<PartReceipt>> Stream(PartPlace place, Body data, LinkWindow::Slot& slot,
+                                   Callback on_sent);
   Task<void> Begin();
   Task<void> RunPart(PartPlace place, SendPart send, BufferBudget::Lease lease);
   Task<Status> Remove(Cancellation cancel);

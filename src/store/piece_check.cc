@@ -4,6 +4,8 @@
 #include <string_view>
 #include <utility>
 
+#include "store/reads.h"
+
 namespace tidegate::internal {
 namespace {
 
@@ -21,16 +23,12 @@ PieceCheck::PieceCheck(StoreRef store, ObjectInfo object)
 Task<Status> PieceCheck::Start(Cancellation cancel) {
   if (check_) co_return Status();
   TG_AWAIT_ASSIGN(const Mutex::Turn turn, turn_.Lock(cancel));
-  TG_AWAIT_RETURN(LearnChecksum(std::move(cancel)));
+  TG_AWAIT_RETURN(BeginCheck(std::move(cancel)));
 }
 
-Task<Status> PieceCheck::LearnChecksum(Cancellation cancel) {
+Task<Status> PieceCheck::BeginCheck(Cancellation cancel) {
   if (check_) co_return Status();
-  if (object_.checksum.empty()) {
-    ObjectInfo whole = object_;
-    TG_CO_ASSIGN(whole.key, store_->WholeKey(object_.key));
-    TG_AWAIT_ASSIGN(object_.checksum, store_->provider->ChecksumOf(whole, std::move(cancel)));
-  }
+  TG_AWAIT_ASSIGN(object_.checksum, LearnChecksum(store_, object_, std::move(cancel)));
   check_.emplace(object_.checksum);
   co_return Status();
 }
@@ -51,7 +49,7 @@ Task<Status> PieceCheck::Add(std::uint64_t offset, Bytes piece, Cancellation can
   const std::uint64_t end = EndOfRun();
   if (check_ || end == object_.size || end > kMostHeldBytes || held_.size() > kMostHeldPieces) {
     if (end > hashed_) {
-      TG_AWAIT_CHECK(LearnChecksum(std::move(cancel)));
+      TG_AWAIT_CHECK(BeginCheck(std::move(cancel)));
       TG_AWAIT(sound_, HashRun());
     }
   }

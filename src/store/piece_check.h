@@ -31,7 +31,7 @@ class PieceCheck {
   const Status& sound() const { return sound_; }
 
  private:
-  Task<Status> LearnChecksum(Cancellation cancel);
+  Task<Status> BeginCheck(Cancellation cancel);
   Status Hold(std::uint64_t offset, Bytes piece);
   std::uint64_t EndOfRun() const;
   Task<Status> HashRun();

@@ -104,6 +104,16 @@ bool NeedsCheck(const Range& asked, const GetResult& got) {
          !EtagSettles(got.info, got.bytes);
 }
 
+Task<Result<std::string>> LearnChecksum(StoreRef store, ObjectInfo object, Cancellation cancel) {
+  if (!object.checksum.empty()) co_return object.checksum;
+  TG_CO_ASSIGN(object.key, store->WholeKey(object.key));
+  TG_AWAIT_RETURN(store->provider->ChecksumOf(object, std::move(cancel)));
+}
+
+Condition Pinned(const ObjectInfo& object) {
+  return object.revision.empty() ? Condition() : Condition::Unchanged(object.revision);
+}
+
 Status CheckSameRevision(const ObjectInfo& a, const ObjectInfo& b) {
   // Where a store gives no revision, the time is the best there is.
   const bool same = a.revision == b.revision && a.size == b.size &&

@@ -31,6 +31,12 @@ Task<Result<std::vector<Bytes>>> GetRanges(StoreRef store, std::string key,
 // circles gives an error.
 Task<Result<ListPage>> ListObjects(StoreRef store, ListOptions options, Cancellation cancel);
 
+// The checksum of `object`, which may take a request. Empty if the store states none.
+Task<Result<std::string>> LearnChecksum(StoreRef store, ObjectInfo object, Cancellation cancel);
+
+// The condition that keeps a read to the revision of `object`, if it has one.
+Condition Pinned(const ObjectInfo& object);
+
 // Fails with Code::kPreconditionFailed unless the two are of one revision.
 Status CheckSameRevision(const ObjectInfo& a, const ObjectInfo& b);
 

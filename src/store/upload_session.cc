@@ -50,7 +50,7 @@ Task<Status> UploadSession::Begin(Cancellation cancel) {
   co_return Status();
 }
 
-Task<Result<PartReceipt>> UploadSession::PutPart(PartPlace place, Bytes data, Cancellation cancel) {
+Task<Result<PartReceipt>> UploadSession::PutPart(PartPlace place, Body data, Cancellation cancel) {
   const int number = place.number;
   const std::uint64_t size = data.size();
   TG_AWAIT_ASSIGN(PartReceipt receipt,

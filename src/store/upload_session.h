@@ -23,7 +23,7 @@ class UploadSession {
   const Upload& upload() const { return upload_; }
 
   Task<Status> Begin(Cancellation cancel);
-  Task<Result<PartReceipt>> PutPart(PartPlace place, Bytes data, Cancellation cancel);
+  Task<Result<PartReceipt>> PutPart(PartPlace place, Body data, Cancellation cancel);
   Task<Result<PartReceipt>> CopyPart(PartPlace place, ObjectInfo source, Span span,
                                      Cancellation cancel);
   Task<Result<std::vector<PartReceipt>>> ListParts(Cancellation cancel);

@@ -1,6 +1,7 @@
 #include "store/writes.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "store/part_queue.h"
@@ -106,6 +107,19 @@ Task<Result<PutResult>> PutObject(StoreRef store, WriteTarget target, Bytes data
   }
   // Sending it again does no harm, so it needs no token.
   TG_AWAIT_RETURN(store->provider->Put(std::move(target), std::move(data), {}, cancel));
+}
+
+Task<Result<PutResult>> PutFile(StoreRef store, WriteTarget target,
+                                std::shared_ptr<const OpenFile> file, std::uint64_t size,
+                                std::function<void(std::uint64_t)> on_sent, Cancellation cancel) {
+  // A new upload after a lost race sends the parts again, and they count once.
+  std::set<std::uint64_t> counted;
+  AddPart add = [&](PartQueue& upload, Span span) {
+    const auto count = [&, span] { on_sent(counted.insert(span.begin).second ? span.size() : 0); };
+    return upload.AddStreamedPart({file, span}, count, cancel);
+  };
+  TG_AWAIT_RETURN(WriteInParts(store, std::move(target), size, store->settings.part_size,
+                               std::move(add), cancel));
 }
 
 Task<Result<PutResult>> CopyObject(StoreRef store, std::string from, std::string to,

@@ -15,6 +15,12 @@ Task<Result<PutResult>> PutObject(StoreRef store, WriteTarget target, Bytes data
 Task<Result<PutResult>> PutSettled(StoreRef store, WriteTarget target, Bytes data,
                                    Cancellation cancel);
 
+// Writes the `size` bytes of `file` in parts, which are read as they are sent. `on_sent` is told
+// the size of each. It needs ProviderTraits::streams_parts.
+Task<Result<PutResult>> PutFile(StoreRef store, WriteTarget target,
+                                std::shared_ptr<const OpenFile> file, std::uint64_t size,
+                                std::function<void(std::uint64_t)> on_sent, Cancellation cancel);
+
 // Takes the user's keys.
 Task<Result<PutResult>> CopyObject(StoreRef store, std::string from, std::string to,
                                    CopyOptions options, Cancellation cancel);

@@ -41,7 +41,14 @@ bool CopyQueue::IsLarge(const FileCopy& file) const {
 
 std::uint64_t CopyQueue::Cost(const FileCopy& file) const {
   if (file.inside_store()) return 0;
-  return IsLarge(file) ? 2 * limits_.largest_small_file : file.size().value_or(0);
+  if (!IsLarge(file)) return file.size().value_or(0);
+  return CanStream(file) ? 0 : 2 * limits_.largest_small_file;
+}
+
+bool CopyQueue::HasPlace(const FileCopy& large) const {
+  return large_.under_way < limits_.large_files ||
+         (CanStream(large) && large_.under_way < limits_.streamed_files &&
+          streaming_ < limits_.streamed_bytes);
 }
 
 bool CopyQueue::Fits(const FileCopy& file) const {
@@ -50,7 +57,7 @@ bool CopyQueue::Fits(const FileCopy& file) const {
 
 void CopyQueue::Admit() {
   if (job_.stopped()) return;
-  while (!large_.waiting.empty() && large_.under_way < limits_.large_files &&
+  while (!large_.waiting.empty() && HasPlace(large_.waiting.front()) &&
          spooled_ < limits_.small_files) {
     // Small files would take every byte that comes free, so they wait until this one fits.
     if (!Fits(large_.waiting.front())) return;
@@ -69,9 +76,12 @@ Task<Status> CopyQueue::CopyNext(Line& line) {
   std::uint64_t cost = Cost(file);
   ++*place;
   reserved_ += cost;
+  const std::uint64_t streamed = IsLarge(file) && CanStream(file) ? file.size().value_or(0) : 0;
+  streaming_ += streamed;
   const auto start = [&] {
     if (file.inside_store()) return CopyInsideStore(job_, file);
     if (!IsLarge(file)) return CopyWhole(job_, file);
+    if (streamed > 0) return CopyStreamed(job_, file);
     return CopyInPieces(job_, file, [&] {
       --*std::exchange(place, &spooled_);
       ++spooled_;
@@ -82,6 +92,7 @@ Task<Status> CopyQueue::CopyNext(Line& line) {
   TG_AWAIT(const Result<Copied> copied, start());
   --*place;
   reserved_ -= cost;
+  streaming_ -= streamed;
   on_end_(file, copied);
   Admit();
   co_return Status();

@@ -21,6 +21,10 @@ struct CopyLimits {
   std::uint64_t largest_small_file = 8 * internal::kMiB;
   // Bytes held for the files under way. A large file counts as two of the largest small ones.
   std::uint64_t bytes = 128 * internal::kMiB;
+  // Large files that stream need no bytes. More than `large_files` of them start while those under
+  // way are too few to fill a fast, far link.
+  std::size_t streamed_files = 32;
+  std::uint64_t streamed_bytes = internal::kGiB;
   // Files that wait for their turn. Listing this far ahead gives most jobs their total early.
   std::size_t waiting = 50'000;
 };
@@ -52,6 +56,7 @@ class CopyQueue {
 
   bool IsLarge(const FileCopy& file) const;
   std::uint64_t Cost(const FileCopy& file) const;
+  bool HasPlace(const FileCopy& large) const;
   bool Fits(const FileCopy& file) const;
   void Admit();
   Task<Status> CopyNext(Line& line);
@@ -64,6 +69,7 @@ class CopyQueue {
   // Large files that only wait for their commit. They make room, so that the next ones can join it.
   std::size_t spooled_ = 0;
   std::uint64_t reserved_ = 0;
+  std::uint64_t streaming_ = 0;  // The sizes of the files under way that stream.
 };
 
 // Runs the reads that decide whether to copy or delete a file, in order and in bounded memory.

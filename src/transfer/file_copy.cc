@@ -36,6 +36,16 @@ Task<Result<GetResult>> GetWhole(Job& job, const FileCopy& file) {
   }
 }
 
+Task<Result<PutResult>> PutMetered(Job& job, const FileCopy& file, const ObjectInfo& source,
+                                   PutOptions write) {
+  Job::Meter meter(job);
+  const PutFromOptions options{std::move(write), meter.bytes()};
+  TG_AWAIT(auto put, job.Await(file.to->root->store.PutFrom(file.to_key, file.from->root->store,
+                                                            source, options)));
+  meter.Settle(put ? source.size : 0);
+  co_return put;
+}
+
 // One attempt to copy a piece at a time. A Reader fetches ahead and a Writer sends behind, so that
 // is enough to keep both sides busy.
 class Pump {
@@ -164,6 +174,27 @@ Task<Result<Copied>> CopyWhole(Job& job, const FileCopy& file) {
       job.progress().bytes_done += got.bytes.size();
       TG_AWAIT_RETURN(properties.Conclude({got.bytes.size(), std::move(put->revision)}));
     }
+    if (!properties.Relax(put.error())) co_return put.error();
+  }
+}
+
+bool CanStream(const FileCopy& file) {
+  if (!file.seen || !file.from->root || !file.to->root) return false;
+  const Root& from = *file.from->root;
+  const Root& to = *file.to->root;
+  if (from.local) return to.traits.streams_files && file.seen->size > to.traits.part_size;
+  return to.local && file.seen->size > from.traits.part_size;
+}
+
+Task<Result<Copied>> CopyStreamed(Job& job, const FileCopy& file) {
+  const Store& source = file.from->root->store;
+  TG_AWAIT_ASSIGN(const ObjectInfo info, job.Await(source.Head(file.from_key)));
+  TG_CO_CHECK(CheckSize(file, info));
+  Properties properties(job, file);
+  while (true) {
+    TG_AWAIT_CHECK(properties.Gather(info));
+    TG_AWAIT(auto put, PutMetered(job, file, info, properties.put_options()));
+    if (put) TG_AWAIT_RETURN(properties.Conclude({info.size, std::move(put->revision)}));
     if (!properties.Relax(put.error())) co_return put.error();
   }
 }

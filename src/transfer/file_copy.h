@@ -71,6 +71,9 @@ struct Copied {
 Task<Result<Copied>> CopyInsideStore(Job& job, const FileCopy& file);
 // One Get and one Put.
 Task<Result<Copied>> CopyWhole(Job& job, const FileCopy& file);
+// A large download or upload, which holds next to no memory. Only if CanStream.
+Task<Result<Copied>> CopyStreamed(Job& job, const FileCopy& file);
+bool CanStream(const FileCopy& file);
 // Any size, and streams too, in bounded memory. `on_spooled` is called if the destination has taken
 // all the bytes into its spool, so that the copy holds no more memory while it waits for its end.
 Task<Result<Copied>> CopyInPieces(Job& job, const FileCopy& file, std::function<void()> on_spooled);

@@ -203,6 +203,7 @@ void Job::Poll() {
   const auto now = Clock::now();
   if (now < next_tick_) return;
   next_tick_ = now + kTick;
+  for (Meter* meter : meters_) meter->Settle(*meter->bytes());
   const bool moved =
       std::exchange(bytes_at_last_success_,
                     std::max(bytes_at_last_success_, progress_.bytes_done)) < progress_.bytes_done;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <memory>
@@ -76,6 +77,27 @@ Error Stopped();
 // terminal without holding up the client.
 class Job {
  public:
+  // Brings the bytes that a call counts on another thread into `bytes_done`, at each tick.
+  class Meter {
+   public:
+    explicit Meter(Job& job) : job_(job) { job_.meters_.push_back(this); }
+    Meter(const Meter&) = delete;
+    Meter& operator=(const Meter&) = delete;
+    ~Meter() { std::erase(job_.meters_, this); }
+
+    const std::shared_ptr<std::atomic<std::uint64_t>>& bytes() const { return bytes_; }
+    // Makes `total` this meter's share of `bytes_done`.
+    void Settle(std::uint64_t total) {
+      job_.progress_.bytes_done += total - std::exchange(counted_, total);
+    }
+
+   private:
+    Job& job_;
+    std::shared_ptr<std::atomic<std::uint64_t>> bytes_ =
+        std::make_shared<std::atomic<std::uint64_t>>();
+    std::uint64_t counted_ = 0;
+  };
+
   explicit Job(Observer& observer);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
@@ -164,6 +186,7 @@ class Job {
   std::size_t running_ = 0;
   std::chrono::steady_clock::time_point next_tick_;
   Progress progress_;
+  std::vector<Meter*> meters_;
 
   std::optional<std::chrono::nanoseconds> budget_;
   std::chrono::steady_clock::time_point last_success_;

@@ -130,6 +130,24 @@ TEST_F(Throttling, SlowRepliesDoNotKeepTheWindowShut) {
   EXPECT_EQ(client.Metrics().limits.at(0).in_flight, 1000U);
 }
 
+TEST_F(Throttling, AFarStoreGetsMoreRequestsInFlight) {
+  transport.set_latency({40ms, 80ms});
+  KeepPutting(Open(), 2000);
+  loop.RunFor(1s);
+  EXPECT_EQ(client.Metrics().limits.at(0).in_flight, 1024U);
+}
+
+TEST_F(Throttling, AStoreThatQueuesGetsNoMoreRequestsInFlight) {
+  KeepPutting(Open(), 2000);
+  // It serves 2,000 a second.
+  for (int in_flight = 0; Elapsed() < 2s; loop.RunFor(5ms)) {
+    if (Elapsed() > 0s) in_flight = static_cast<int>(client.Metrics().limits.at(0).in_flight);
+    const Duration latency = std::max<Duration>(50ms, in_flight * 500us);
+    transport.set_latency({latency, latency});
+  }
+  EXPECT_EQ(client.Metrics().limits.at(0).in_flight, 256U);
+}
+
 TEST_F(Throttling, BytesASecondAreCappedBothWays) {
   const Store store = Open({{"max_bytes_per_second", "1MiB"}});
   const std::string data = Pattern(kMiB / 4);

@@ -27,12 +27,12 @@ Task<Status> BlobDigest::AwaitTurn(std::uint64_t offset, Cancellation cancel) {
   co_return Status();
 }
 
-Task<Status> BlobDigest::Add(std::uint64_t offset, Bytes data, Cancellation cancel) {
+Task<Status> BlobDigest::Add(std::uint64_t offset, Body data, Cancellation cancel) {
   TG_AWAIT_CHECK(AwaitTurn(offset, std::move(cancel)));
   if (skipped_) co_return Status();
   const auto hash = [&] {
-    hasher_.Add(data.view());
-    return Status();
+    data.Scan([this](std::string_view piece) { hasher_.Add(piece); });
+    return data.status();
   };
   TG_AWAIT_CHECK(RunBlocking(loop_, hash));
   hashed_ += data.size();

@@ -6,7 +6,7 @@
 
 #include "async/wait.h"
 #include "base/hash.h"
-#include "tidegate/bytes.h"
+#include "http/body.h"
 
 namespace tidegate::internal::azure {
 
@@ -19,7 +19,7 @@ class BlobDigest {
   // Ends when all bytes before `offset` have been added.
   Task<Status> AwaitTurn(std::uint64_t offset, Cancellation cancel);
   // Hashes on a worker, after AwaitTurn.
-  Task<Status> Add(std::uint64_t offset, Bytes data, Cancellation cancel);
+  Task<Status> Add(std::uint64_t offset, Body data, Cancellation cancel);
 
   // For a copy: what ObjectInfo::checksum says of its source.
   void Expect(std::string checksum) { expected_ = std::move(checksum); }

@@ -83,6 +83,7 @@ class BlobProvider : public Provider {
  public:
   BlobProvider(Container container, bool keys_are_paths)
       : traits_{.writes_in_doubt = true,
+                .streams_parts = true,
                 .max_part_size = 4000 * kMiB,
                 .max_parts = 50000,
                 .max_copy_size = kLargestSyncCopy,
@@ -221,7 +222,7 @@ class BlobProvider : public Provider {
   }
 
   // A receipt's tag is the number of the part's blocks. Azure takes no empty block.
-  Task<Result<PartReceipt>> UploadPart(const Upload& upload, PartPlace place, Bytes data,
+  Task<Result<PartReceipt>> UploadPart(const Upload& upload, PartPlace place, Body data,
                                        Cancellation cancel) override {
     if (data.empty() && upload.resumable) {
       // ListParts would go on showing the earlier part, and a completion would publish it.
@@ -378,11 +379,11 @@ class BlobProvider : public Provider {
   }
 
   // The store checks the body against its MD5.
-  Task<Result<Response>> SendBody(RestCall call, Bytes data, Cancellation cancel) {
+  Task<Result<Response>> SendBody(RestCall call, Body data, Cancellation cancel) {
     call.request.body = std::move(data);
     const auto add_digest = [&request = call.request] {
-      request.headers.Set("content-md5", Base64(Md5(request.body.view())));
-      return Status();
+      request.headers.Set("content-md5", Base64(request.body.Hash(Hasher::Algorithm::kMd5)));
+      return request.body.status();
     };
     if (call.request.body.size() <= kHashedInline) {
       TG_CO_CHECK(add_digest());

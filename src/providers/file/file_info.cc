@@ -190,11 +190,17 @@ Result<SourceFile> SourceFile::Open(const std::string& path, const Condition& co
 Result<Bytes> SourceFile::Read(Span span, const StopFlag& stop) const {
   if (span.size() == 0) return Bytes();
   Buffer buffer;
-  char* const data = buffer.Room(span.size());
-  for (std::uint64_t done = 0; done < span.size();) {
+  TG_CHECK(Read(span.begin, {buffer.Room(span.size()), span.size()}, stop));
+  buffer.Extend(span.size());
+  return buffer.Take();
+}
+
+Status SourceFile::Read(std::uint64_t offset, std::span<char> into, const StopFlag& stop) const {
+  for (std::uint64_t done = 0; done < into.size();) {
     if (stop) return Stopped();
-    const ssize_t count = pread(file_.get(), data + done, std::min(span.size() - done, kReadStep),
-                                static_cast<off_t>(span.begin + done));
+    const ssize_t count =
+        pread(file_.get(), into.data() + done, std::min(into.size() - done, kReadStep),
+              static_cast<off_t>(offset + done));
     if (count == 0) return ChangedMeanwhile();
     if (count < 0 && errno != EINTR) return SystemError("read the file");
     if (count > 0) done += static_cast<std::uint64_t>(count);
@@ -202,8 +208,7 @@ Result<Bytes> SourceFile::Read(Span span, const StopFlag& stop) const {
   FileStatus status{};
   if (fstat(file_.get(), &status) != 0) return SystemError("examine the file");
   if (DescribeFile(status, file_.get()).revision != info_.revision) return ChangedMeanwhile();
-  buffer.Extend(span.size());
-  return buffer.Take();
+  return {};
 }
 
 }  // namespace tidegate::internal

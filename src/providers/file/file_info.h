@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <span>
 #include <string>
 #include <utility>
 
@@ -51,8 +52,9 @@ class SourceFile {
   // Without the key.
   const ObjectInfo& info() const { return info_; }
 
-  // `span` lies within the file. It fails if another program has changed the file in place.
+  // The bytes lie within the file. Both fail if another program has changed the file in place.
   Result<Bytes> Read(Span span, const StopFlag& stop) const;
+  Status Read(std::uint64_t offset, std::span<char> into, const StopFlag& stop) const;
 
  private:
   SourceFile(Descriptor file, ObjectInfo info) : file_(std::move(file)), info_(std::move(info)) {}

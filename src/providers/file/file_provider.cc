@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <list>
 #include <map>
+#include <mutex>
 #include <type_traits>
 #include <utility>
 
@@ -137,7 +138,31 @@ class Disk {
   Mutex line_;
 };
 
-class FileProvider : public Provider {
+class HeldFile final : public OpenFile {
+ public:
+  explicit HeldFile(SourceFile file) : file_(std::move(file)) {}
+
+  Status Read(std::uint64_t offset, std::span<char> into) const override {
+    Status read = file_.Read(offset, into, never_);
+    const std::lock_guard lock(mutex_);
+    if (status_) status_ = read;
+    return read;
+  }
+
+  Status status() const override {
+    const std::lock_guard lock(mutex_);
+    return status_;
+  }
+
+ private:
+  KeptDescriptor kept_;
+  SourceFile file_;
+  const StopFlag never_ = false;
+  mutable std::mutex mutex_;
+  mutable Status status_;
+};
+
+class FileProvider : public Provider, private FileAccess {
  public:
   FileProvider(Loop& loop, std::string root)
       : loop_(loop),
@@ -151,6 +176,7 @@ class FileProvider : public Provider {
 
   const ProviderTraits& traits() const override { return traits_; }
   Status CheckKey(std::string_view key) const override { return CheckFileKey(key); }
+  FileAccess* files() override { return this; }
 
   Task<Result<GetResult>> Get(std::string key, Range range, Condition condition,
                               Cancellation cancel, ReadSink* /*sink*/) override {
@@ -255,12 +281,10 @@ class FileProvider : public Provider {
     co_return id;
   }
 
-  Task<Result<PartReceipt>> UploadPart(const Upload& upload, PartPlace place, Bytes data,
+  Task<Result<PartReceipt>> UploadPart(const Upload& upload, PartPlace place, Body data,
                                        Cancellation cancel) override {
-    TG_CO_ASSIGN(const StagedFile* file, Find(upload));
-    TG_AWAIT_CHECK(disk_.Run(kToWrite, cancel, [&](const StopFlag& stop) {
-      return file->Write(place.offset, data.view(), stop);
-    }));
+    std::vector<PlacedBytes> pieces(1, {place.offset, data.bytes()});
+    TG_AWAIT_CHECK(WriteAt(upload, std::move(pieces), std::move(cancel)));
     co_return PartReceipt{};
   }
 
@@ -300,6 +324,33 @@ class FileProvider : public Provider {
     std::unique_ptr<KeptDescriptor> kept;
     Staged file;
   };
+
+  Task<Result<std::shared_ptr<const OpenFile>>> Open(std::string key, std::string revision,
+                                                     Cancellation cancel) override {
+    using Opened = Result<std::shared_ptr<const OpenFile>>;
+    if (DescriptorsToKeep(loop_) <= 0) co_return Opened(nullptr);
+    TG_AWAIT_RETURN(disk_.Run(kToRead, cancel, [&](const StopFlag& /*stop*/) -> Opened {
+      TG_ASSIGN(SourceFile file, SourceFile::Open(root_ + key, Condition::Unchanged(revision)));
+      return Opened(std::make_shared<const HeldFile>(std::move(file)));
+    }));
+  }
+
+  Task<Status> WriteAt(const Upload& upload, std::vector<PlacedBytes> pieces,
+                       Cancellation cancel) override {
+    TG_CO_ASSIGN(const StagedFile* file, Find(upload));
+    TG_AWAIT_RETURN(disk_.Run(kToWrite, cancel, [&](const StopFlag& stop) -> Status {
+      for (const auto& [offset, bytes] : pieces) TG_CHECK(file->Write(offset, bytes.view(), stop));
+      return {};
+    }));
+  }
+
+  Task<Status> ScanWritten(const Upload& upload, Span span,
+                           std::function<void(std::string_view)> take,
+                           Cancellation cancel) override {
+    TG_CO_ASSIGN(const StagedFile* file, Find(upload));
+    TG_AWAIT_RETURN(disk_.Run(kToRead, cancel,
+                              [&](const StopFlag& /*stop*/) { return file->Scan(span, take); }));
+  }
 
   Result<StagedFile*> Find(const Upload& upload) const {
     const auto found = uploads_.find(upload.id);

@@ -19,6 +19,7 @@ constexpr int kMaxLinks = 40;
 constexpr int kMaxFolderRaces = 100;
 constexpr std::uint64_t kWriteStep = 16 * kMiB;
 constexpr std::uint64_t kCopyStep = kMiB;
+constexpr std::uint64_t kScanStep = kMiB / 4;
 constexpr mode_t kPermissionBits = 0777;
 
 Error Clash() { return {Code::kFailed, "a file is in the way of a folder that the key needs"}; }
@@ -143,7 +144,7 @@ void StagedFile::CloseBetweenSteps() {
   if (page == MAP_FAILED) return;
   mapping_.reset(page, [](void* mapped) { munmap(mapped, 1); });
   madvise(page, 1, MADV_DONTFORK);
-  fchmod(file_.get(), (when_closed_.st_mode & kPermissionBits) | S_IWUSR);
+  fchmod(file_.get(), (when_closed_.st_mode & kPermissionBits) | S_IRUSR | S_IWUSR);
   if (Reopen()) {
     file_ = Descriptor();
   } else {
@@ -152,7 +153,7 @@ void StagedFile::CloseBetweenSteps() {
 }
 
 Result<Descriptor> StagedFile::Reopen() const {
-  Descriptor file(open(temporary_.c_str(), O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  Descriptor file(open(temporary_.c_str(), O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
   FileStatus status{};
   if (!file.valid() || fstat(file.get(), &status) != 0) return SystemError("open " + temporary_);
   if (status.st_dev != when_closed_.st_dev || status.st_ino != when_closed_.st_ino) {
@@ -177,6 +178,24 @@ Status StagedFile::Write(std::uint64_t offset, std::string_view data, const Stop
     offset += static_cast<std::uint64_t>(count);
   }
   return reopened.valid() ? CloseWritten(reopened) : Status();
+}
+
+Status StagedFile::Scan(Span span, const std::function<void(std::string_view)>& take) const {
+  Descriptor reopened;
+  if (!file_.valid()) {
+    TG_ASSIGN(reopened, Reopen());
+  }
+  const int fd = reopened.valid() ? reopened.get() : file_.get();
+  std::string piece(std::min(span.size(), kScanStep), '\0');
+  while (span.size() > 0) {
+    const ssize_t count =
+        pread(fd, piece.data(), std::min(span.size(), kScanStep), static_cast<off_t>(span.begin));
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return SystemError("read the file back", count == 0 ? EIO : errno);
+    take({piece.data(), static_cast<std::size_t>(count)});
+    span.begin += static_cast<std::uint64_t>(count);
+  }
+  return {};
 }
 
 Status StagedFile::CopyFrom(const SourceFile& source, Span span, std::uint64_t offset,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,8 +14,8 @@
 namespace tidegate::internal {
 
 // A new file, written under a temporary name beside its destination and then renamed, so that the
-// destination always holds a whole file. Every method blocks. Write and CopyFrom may run side by
-// side.
+// destination always holds a whole file. Every method blocks. Write, Scan and CopyFrom may run
+// side by side.
 class StagedFile {
  public:
   // `id` is a Loop::RandomId.
@@ -28,6 +29,8 @@ class StagedFile {
   // Lets the file hold no descriptor between the calls that follow, where its file system allows.
   void CloseBetweenSteps();
   Status Write(std::uint64_t offset, std::string_view data, const StopFlag& stop) const;
+  // Gives `span`, all of which has been written, to `take` in order.
+  Status Scan(Span span, const std::function<void(std::string_view)>& take) const;
   Status CopyFrom(const SourceFile& source, Span span, std::uint64_t offset,
                   const StopFlag& stop) const;
   // Checks the target's condition and renames the file, as one step.

@@ -183,9 +183,9 @@ class GcsProvider : public Provider {
                                OpenUpload(session_, target, std::move(cancel)));
   }
 
-  Task<Result<PartReceipt>> UploadPart(const Upload& upload, PartPlace place, Bytes data,
+  Task<Result<PartReceipt>> UploadPart(const Upload& upload, PartPlace place, Body data,
                                        Cancellation cancel) override {
-    return ExtendUpload(session_, upload, std::move(place.progress), std::move(data),
+    return ExtendUpload(session_, upload, std::move(place.progress), data.bytes(),
                         std::move(cancel));
   }
 

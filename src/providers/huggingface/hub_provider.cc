@@ -190,7 +190,7 @@ class HubProvider final : public Provider {
     co_return id;
   }
 
-  Task<Result<PartReceipt>> UploadPart(const Upload& upload, PartPlace place, Bytes data,
+  Task<Result<PartReceipt>> UploadPart(const Upload& upload, PartPlace place, Body data,
                                        Cancellation cancel) override {
     TG_CO_CHECK(cancel.Check());
     Gathering& gathering = gatherings_.at(upload.id);

@@ -22,8 +22,9 @@ class HubProtocol final : public Protocol {
   HubProtocol(const Address& address, Headers* linked) : address_(address), linked_(linked) {}
 
   void Route(Exchange& exchange) override {
-    exchange.redirected = next_.has_value();
-    if (next_) exchange.request = *std::exchange(next_, std::nullopt);
+    if (!exchange.attempt.is_hedge) current_ = std::exchange(next_, std::nullopt);
+    exchange.redirected = current_.has_value();
+    if (current_) exchange.request = *current_;
     if (!exchange.redirected && linked_ != nullptr) *linked_ = {};
     exchange.anonymous = exchange.anonymous || !address_.IsHub(exchange.request);
   }
@@ -77,7 +78,9 @@ class HubProtocol final : public Protocol {
 
   const Address& address_;
   Headers* linked_;
-  std::optional<Request> next_;  // Unsigned.
+  // Where a redirect leads the next attempt, and has led the current one. Unsigned.
+  std::optional<Request> next_;
+  std::optional<Request> current_;
   bool renewed_address_ = false;
   bool renewed_token_ = false;
 };

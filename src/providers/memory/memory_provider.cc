@@ -80,10 +80,10 @@ class MemoryProvider : public Provider {
     co_return uploads_.try_emplace(loop_.RandomId()).first->first;
   }
 
-  Task<Result<PartReceipt>> UploadPart(const Upload& upload, PartPlace place, Bytes data,
+  Task<Result<PartReceipt>> UploadPart(const Upload& upload, PartPlace place, Body data,
                                        Cancellation cancel) override {
     TG_CO_CHECK(cancel.Check());
-    co_return AddPart(upload, place, std::move(data));
+    co_return AddPart(upload, place, data.bytes());
   }
 
   Task<Result<PartReceipt>> CopyPart(const Upload& upload, PartPlace place, ObjectInfo source,

@@ -196,6 +196,7 @@ ProviderTraits S3Dialect::traits() const {
           .delete_if_unchanged = delete_if_unchanged,
           .writes_in_doubt = true,
           .probe_metadata = !known_to_keep_metadata,
+          .streams_parts = true,
           .equal_parts = equal_parts,
           .min_part_size = min_part_size,
           .max_part_size = 5 * kGiB,

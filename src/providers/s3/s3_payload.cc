@@ -29,14 +29,24 @@ PayloadProof ChoosePayloadProof(const S3Session& session, bool large, bool keeps
 }
 
 void AddPayloadProof(RestCall& call, PayloadProof proof) {
-  const std::string_view body = call.request.body.view();
-  const std::string sha256 = proof.signed_hash || proof.sha256 ? Sha256(body) : "";
-  call.payload_hash = proof.signed_hash ? Hex(sha256) : std::string(kUnsignedPayload);
+  const auto digester = [](bool wanted, std::string_view algorithm) {
+    return wanted ? Digester::Of(algorithm) : std::nullopt;
+  };
+  std::optional<Digester> sha256 = digester(proof.signed_hash || proof.sha256, "sha256");
+  std::optional<Digester> md5 = digester(proof.md5, "md5");
+  std::optional<Digester> crc = digester(!proof.crc.empty(), proof.crc);
+  call.request.body.Scan([&](std::string_view piece) {
+    for (std::optional<Digester>* each : {&sha256, &md5, &crc}) {
+      if (*each) (*each)->Add(piece);
+    }
+  });
+  const std::string hash = sha256 ? sha256->Finish() : "";
+  call.payload_hash = proof.signed_hash ? Hex(hash) : std::string(kUnsignedPayload);
   Headers& headers = call.request.headers;
-  if (proof.md5) headers.Set("content-md5", Base64(Md5(body)));
-  if (proof.sha256) headers.Set("x-amz-checksum-sha256", Base64(sha256));
-  if (proof.crc.empty()) return;
-  headers.Set(std::string(kChecksumPrefix).append(proof.crc), Base64OfCrc(proof.crc, body));
+  if (md5) headers.Set("content-md5", Base64(md5->Finish()));
+  if (proof.sha256) headers.Set("x-amz-checksum-sha256", Base64(hash));
+  if (!crc) return;
+  headers.Set(std::string(kChecksumPrefix).append(proof.crc), Base64(crc->Finish()));
   call.checksum_is_optional = proof.crc_is_optional;
 }
 

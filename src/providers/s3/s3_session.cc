@@ -21,7 +21,7 @@ void DropChecksumHeaders(Request& request, std::string_view payload_hash) {
   }
   // The CRC may have been all that proved the body.
   if (payload_hash == kUnsignedPayload && !kept.Find("content-md5")) {
-    kept.Set("content-md5", Base64(Md5(request.body.view())));
+    kept.Set("content-md5", Base64(request.body.Hash(Hasher::Algorithm::kMd5)));
   }
   request.headers = std::move(kept);
 }
@@ -65,7 +65,7 @@ class S3Session::S3Protocol final : public Protocol {
     if (without_checksum_) DropChecksumHeaders(request, call.payload_hash);
     if (session_.lacks_.puts_without_md5 && IsUpload(request) &&
         !request.headers.Find("content-md5")) {
-      request.headers.Set("content-md5", Base64(Md5(request.body.view())));
+      request.headers.Set("content-md5", Base64(request.body.Hash(Hasher::Algorithm::kMd5)));
     }
 
     exchange.region = session_.address_.region();

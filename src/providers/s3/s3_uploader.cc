@@ -76,7 +76,7 @@ Task<Result<std::string>> S3Uploader::BeginUpload(WriteTarget target, Cancellati
   co_return id;
 }
 
-Task<Result<PartReceipt>> S3Uploader::UploadPart(const Upload& upload, PartPlace place, Bytes data,
+Task<Result<PartReceipt>> S3Uploader::UploadPart(const Upload& upload, PartPlace place, Body data,
                                                  Cancellation cancel) {
   RestCall call = PartCall("put a part of", upload, place);
   const S3UploadId announced = S3UploadId::Of(upload);
@@ -219,12 +219,12 @@ Status S3Uploader::CheckMetadataNames(const WriteTarget& target) const {
   return {};
 }
 
-Task<Status> S3Uploader::SetBody(RestCall& call, Bytes data, bool keeps_crc) {
+Task<Status> S3Uploader::SetBody(RestCall& call, Body data, bool keeps_crc) {
   call.request.body = std::move(data);
   const bool large = call.request.body.size() > kLargestHashedInline;
   const auto prove = [&call, proof = ChoosePayloadProof(session_, large, keeps_crc)] {
     AddPayloadProof(call, proof);
-    return Status();
+    return call.request.body.status();
   };
   if (!large) co_return prove();
   TG_AWAIT_RETURN(RunBlocking(session_.loop(), prove));

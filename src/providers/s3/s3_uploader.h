@@ -13,7 +13,7 @@ namespace tidegate::internal {
 class S3Uploader : public Provider {
  public:
   Task<Result<std::string>> BeginUpload(WriteTarget target, Cancellation cancel) override;
-  Task<Result<PartReceipt>> UploadPart(const Upload& upload, PartPlace place, Bytes data,
+  Task<Result<PartReceipt>> UploadPart(const Upload& upload, PartPlace place, Body data,
                                        Cancellation cancel) override;
   Task<Result<PartReceipt>> CopyPart(const Upload& upload, PartPlace place, ObjectInfo source,
                                      Span span, Cancellation cancel) override;
@@ -37,7 +37,7 @@ class S3Uploader : public Provider {
   // States `condition` by the vendor's own header, if there is one for it.
   bool ForbidOverwrite(RestCall& call, const Condition& condition) const;
   Status CheckMetadataNames(const WriteTarget& target) const;
-  Task<Status> SetBody(RestCall& call, Bytes data, bool keeps_crc);
+  Task<Status> SetBody(RestCall& call, Body data, bool keeps_crc);
   void SetCopySource(Headers& headers, std::string_view key) const;
   void SetEncryption(Headers& headers) const;
 

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "async/wait.h"
+#include "pace/concurrency_limit.h"
+
+namespace tidegate::internal {
+
+// The ranges, or the parts, that one store has in flight for transfers that stream. They hold next
+// to no memory, so their number follows the link: it grows while each moves as fast as a few did.
+// Transfers take turns. For the loop's thread.
+class LinkWindow {
+ public:
+  // A place in the window, held until it is destroyed.
+  class Slot {
+   public:
+    explicit Slot(LinkWindow& window);
+    Slot(const Slot&) = delete;
+    Slot& operator=(const Slot&) = delete;
+    ~Slot();
+
+    // Says that `bytes` have moved since the slot was given. Of these two, only the first call
+    // counts.
+    void Measure(std::uint64_t bytes);
+    // Says that the bytes come faster than they can be put away.
+    void OnBacklog();
+
+   private:
+    LinkWindow& window_;
+    TimePoint given_;
+    int in_flight_;  // At that time.
+    bool measured_ = false;
+  };
+
+  explicit LinkWindow(Loop& loop);
+
+  // Served in order.
+  Task<Result<std::unique_ptr<Slot>>> Enter(Cancellation cancel);
+
+ private:
+  Loop& loop_;
+  ConcurrencyLimit limit_;
+  Mutex line_;
+  Notifier changed_;
+  int in_flight_ = 0;
+  int waiting_ = 0;
+};
+
+}  // namespace tidegate::internal

@@ -1,0 +1,105 @@
+#include "store/put_from.h"
+
+#include <utility>
+
+#include "store/object_reader.h"
+#include "store/object_writer.h"
+#include "store/ranged_download.h"
+#include "store/reads.h"
+#include "store/writes.h"
+
+namespace tidegate::internal {
+namespace {
+
+// Counts the bytes that have moved, and cancels the copy if none has for too long.
+class Watchdog {
+ public:
+  Watchdog(Loop& loop, Timeout longest_silence,
+           std::shared_ptr<std::atomic<std::uint64_t>> progress, const Cancellation& cancel)
+      : loop_(loop),
+        progress_(std::move(progress)),
+        scope_(cancel),
+        timer_(loop),
+        moved_at_(loop.Now()) {
+    if (longest_silence) Watch(*longest_silence);
+  }
+
+  const Cancellation& token() const { return scope_.token(); }
+
+  void OnMoved(std::uint64_t bytes) {
+    moved_at_ = loop_.Now();
+    if (progress_) *progress_ += bytes;
+  }
+
+ private:
+  void Watch(Duration limit) {
+    const Duration left = limit - (loop_.Now() - moved_at_);
+    if (left > Duration::zero()) {
+      timer_.Set(loop_.Now() + std::min(left, kLongestWait), [this, limit] { Watch(limit); });
+    } else {
+      scope_.Cancel(MakeError(Code::kTimeout, "the timeout of {} ran out", FormatDuration(limit)));
+    }
+  }
+
+  Loop& loop_;
+  std::shared_ptr<std::atomic<std::uint64_t>> progress_;
+  CancelSource scope_;
+  Timer timer_;
+  TimePoint moved_at_;
+};
+
+Task<Status> PassOn(ObjectReader& reader, ObjectWriter& writer, Watchdog& watchdog) {
+  while (true) {
+    TG_AWAIT_ASSIGN(const Bytes piece, reader.Read(watchdog.token()));
+    if (piece.empty()) co_return Status();
+    TG_AWAIT_CHECK(writer.Write(piece, watchdog.token()));
+    watchdog.OnMoved(piece.size());
+  }
+}
+
+Task<Result<PutResult>> CopyThroughBuffers(StoreRef store, WriteTarget target, StoreRef source,
+                                           ObjectInfo object, Watchdog& watchdog) {
+  GetOptions options{.condition = Pinned(object)};
+  TG_AWAIT_ASSIGN(const auto reader, ObjectReader::Open(std::move(source), object.key,
+                                                        std::move(options), watchdog.token()));
+  TG_CO_CHECK(CheckSameRevision(reader->info(), object));
+  ObjectWriter writer(std::move(store), std::move(target), object.size);
+  TG_AWAIT(const Status passed, PassOn(*reader, writer, watchdog));
+  if (passed) TG_AWAIT_RETURN(writer.Finish(watchdog.token()));
+  TG_AWAIT_VOID(writer.Abort(watchdog.token()));
+  co_return passed.error();
+}
+
+}  // namespace
+
+Task<Result<PutResult>> PutFrom(StoreRef store, WriteTarget target, StoreRef source,
+                                ObjectInfo object, Timeout longest_silence,
+                                std::shared_ptr<std::atomic<std::uint64_t>> progress,
+                                Cancellation cancel) {
+  if (!source) co_return InvalidArgument("the source belongs to another client");
+  TG_CO_ASSIGN(target, CheckWriteTarget(*store, std::move(target)));
+  TG_CO_ASSIGN(std::string source_key, source->WholeKey(object.key));
+  Watchdog watchdog(store->runtime.loop, longest_silence, std::move(progress), cancel);
+  const std::function<void(std::uint64_t)> on_moved = [&watchdog](std::uint64_t bytes) {
+    watchdog.OnMoved(bytes);
+  };
+  FileAccess* const from_disk = source->provider->files();
+  const bool to_disk = store->provider->files() != nullptr;
+  if (to_disk && from_disk == nullptr && object.size > source->settings.part_size) {
+    TG_AWAIT_RETURN(DownloadRanges(std::move(source), std::move(object), std::move(store),
+                                   std::move(target), on_moved, watchdog.token()));
+  }
+  if (from_disk != nullptr && store->provider->traits().streams_parts &&
+      object.size > store->settings.part_size) {
+    TG_AWAIT_ASSIGN(auto file,
+                    from_disk->Open(std::move(source_key), object.revision, watchdog.token()));
+    if (file) {
+      TG_AWAIT_RETURN(PutFile(std::move(store), std::move(target), std::move(file), object.size,
+                              on_moved, watchdog.token()));
+    }
+  }
+  TG_AWAIT_RETURN(CopyThroughBuffers(std::move(store), std::move(target), std::move(source),
+                                     std::move(object), watchdog));
+}
+
+}  // namespace tidegate::internal
