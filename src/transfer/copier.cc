@@ -39,7 +39,8 @@ class Copier {
   void CopyFolder(const Transfer& folder) {
     ++folders_begun_;
     clashes_ = {};
-    for (Listing listing(job_, folder.from, /*recursive=*/true); listing.ready();) {
+    for (Listing listing(job_, folder.from, /*recursive=*/true, plan_.first_page);
+         listing.ready();) {
       if (sender_.full()) {
         job_.Step();
       } else if (Result<ListPage> page = job_.Wait(listing.Next())) {

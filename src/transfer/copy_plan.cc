@@ -133,7 +133,8 @@ std::optional<CopyPlan> PlanCopy(Job& job, std::vector<Transfer>& transfers, con
   sources.reserve(transfers.size());
   for (const Transfer& transfer : transfers) sources.push_back(&transfer.from);
   const Prefer deep = options.takes_folders_themselves ? Prefer::kBoth : Prefer::kFolder;
-  const auto answers = IdentifyAll(job, sources, options.recursive ? deep : Prefer::kObject);
+  const bool will_list = sources.size() == 1 && verb != Verb::kSync;
+  auto answers = IdentifyAll(job, sources, options.recursive ? deep : Prefer::kObject, will_list);
   if (job.stopped()) return std::nullopt;
   Planner planner(options, verb);
   for (std::size_t i = 0; i < transfers.size(); ++i) {
@@ -145,6 +146,7 @@ std::optional<CopyPlan> PlanCopy(Job& job, std::vector<Transfer>& transfers, con
     if (!spared) job.Refuse(spared.error(), file.url(), file.source_url());
   }
   if (job.progress().failed > 0) return std::nullopt;
+  if (answers.front()) planner.plan().first_page = std::move(answers.front()->first_page);
   return std::move(planner.plan());
 }
 

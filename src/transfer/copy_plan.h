@@ -13,6 +13,7 @@ struct CopyPlan {
   Verb verb = Verb::kCopy;
   std::vector<FileCopy> files;
   std::vector<const Transfer*> folders;  // What is inside each source goes into its destination.
+  std::optional<ListPage> first_page;  // Of the only folder's listing, if planning has fetched it.
 };
 
 // Looks at every source, and copies nothing. If any transfer cannot work, this reports each such

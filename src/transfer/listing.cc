@@ -12,8 +12,9 @@ constexpr std::size_t kMostListedAhead = 10'000;
 
 }  // namespace
 
-Listing::Listing(Job& job, const Location& folder, bool recursive)
-    : job_(job), folder_(folder), recursive_(recursive) {
+Listing::Listing(Job& job, const Location& folder, bool recursive,
+                 std::optional<ListPage> first_page)
+    : job_(job), folder_(folder), recursive_(recursive), first_page_(std::move(first_page)) {
   requests_.push_back({.prefix = folder.prefix(), .delimiter = recursive ? "" : "/"});
 }
 
@@ -21,7 +22,9 @@ Task<Result<ListPage>> Listing::Next() {
   ListOptions request = std::move(requests_.back());
   requests_.pop_back();
   under_way_ = true;
-  TG_AWAIT(auto page, job_.Await(folder_.root->store.List(request)));
+  TG_AWAIT(auto page, first_page_
+                          ? internal::Ready<Result<ListPage>>(*std::exchange(first_page_, {}))
+                          : job_.Await(folder_.root->store.List(request)));
   under_way_ = false;
   const bool flat = request.delimiter.empty();
   if (!page) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,8 +20,9 @@ inline bool IsMarker(const ObjectInfo& object) {
 // and the listing goes on; after any other failure it has ended.
 class Listing {
  public:
-  // Unless `recursive`, it lists one level.
-  Listing(Job& job, const Location& folder, bool recursive);
+  // Unless `recursive`, it lists one level. `first_page` is given if it has been fetched already.
+  Listing(Job& job, const Location& folder, bool recursive,
+          std::optional<ListPage> first_page = {});
 
   // Whether Next may be called: more is to come, no page is under way, and the job goes on.
   bool ready() const { return !under_way_ && !requests_.empty() && !job_.stopped(); }
@@ -36,6 +38,7 @@ class Listing {
   Job& job_;
   const Location& folder_;
   bool recursive_;
+  std::optional<ListPage> first_page_;
   std::vector<ListOptions> requests_;  // The next one last.
   bool under_way_ = false;
   bool level_by_level_ = false;
