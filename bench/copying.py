@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import filecmp
+import importlib.metadata
 import os
 import sys
 from collections.abc import Iterator
@@ -14,7 +15,15 @@ import servers
 import static_store
 from timing import Command
 
-SETS = {"small": (20_000, 4096), "large": (8, 256 << 20)}  # Files, and the bytes of each.
+# Files, and the bytes of each.
+SETS = {
+    "few": (200, 4096),
+    "some": (1000, 4096),
+    "small": (20_000, 4096),
+    "medium": (8, 128 << 20),
+    "large": (8, 256 << 20),
+}
+NAMES = {"tidegate": "Tidegate", "s5cmd": "s5cmd", "rclone": "rclone", "crt": "AWS CRT"}
 
 
 @dataclass(frozen=True)
@@ -56,6 +65,9 @@ class Bench:
             yield self.environment(store)
 
     def copy(self, tool: str, bucket: str, local: Path, upload: bool) -> Command:
+        if tool == "crt" and not upload:
+            script = frame.ROOT / "bench/download_peer.py"
+            return [sys.executable, script, bucket, self.files(bucket), local]
         if tool == "crt":
             return [sys.executable, frame.ROOT / "bench/upload_peer.py", tool, local, bucket, ""]
         start: Command
@@ -84,3 +96,17 @@ def check_download(source: Path, copy: Path) -> None:
         or filecmp.cmpfiles(source, copy, names, False)[0] != names
     ):
         raise OSError(f"the download in {copy} differs from its source")
+
+
+def check_upload(source: Path, store: servers.Server, bucket: str) -> None:
+    pages = (
+        servers.s3_client(store.endpoint).get_paginator("list_objects_v2").paginate(Bucket=bucket)
+    )
+    stored = [(entry["Key"], entry["Size"]) for page in pages for entry in page.get("Contents", [])]
+    if stored != [(entry.key, entry.size) for entry in static_store.entries_of(source)]:
+        raise OSError(f"the upload of {source} is incomplete")
+
+
+def describe_peers() -> str:
+    versions = [f"{tool} {frame.peer_version(tool, 'version')}" for tool in ("s5cmd", "rclone")]
+    return f"Peers: {'; '.join(versions)}; AWS CRT {importlib.metadata.version('awscrt')}"

@@ -2,12 +2,14 @@
 
 import contextlib
 import datetime
+import urllib.request
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 import servers
+from far_store import ECHO, Link
 
 PAGE_KEYS = 1000
 
@@ -53,7 +55,11 @@ def write_listing(root: Path, bucket: str, entries: Iterable[Entry]) -> None:
 
 @contextlib.contextmanager
 def serve(
-    folder: Path, root: Path, tls: servers.Certificates | None = None, strays: int = 0
+    folder: Path,
+    root: Path,
+    tls: servers.Certificates | None = None,
+    strays: int = 0,
+    link: Link | None = None,
 ) -> Iterator[servers.Nginx]:
     """Each folder of `root` is a bucket. Signatures are not checked.
 
@@ -63,12 +69,21 @@ def serve(
         root "{root}";
         access_log off;
         sendfile on;
-        default_type application/octet-stream;
-        location ~ ^/(?<bucket>[^/]+)/?$ {{
-          default_type application/xml;
-          try_files /.listings/$bucket/$page =404;
-        }}"""
+        default_type application/octet-stream;"""
+    listing = "default_type application/xml; try_files /.listings/$bucket/$page =404;"
+    buckets = "location ~ ^/(?<bucket>[^/]+)/?$"
     directives = r"map $args $page { default 0; ~continuation-token=(?<token>\d+) $token; }"
+    if link:
+        directives += link.delays()
+        site += f"""
+            location = /.status {{ stub_status; }}
+            limit_rate {link.bytes_a_second};
+            {buckets} {{ echo_sleep $delay; echo_exec @listing; }}
+            location / {{ echo_sleep $delay; echo_exec @object; }}
+            location @listing {{ {listing} }}
+            location @object {{ }}"""
+    else:
+        site += f"{buckets} {{ {listing} }}"
     if strays:
         directives += f'split_clients $request_id $stray {{ {strays}% 1; * ""; }}'
         site += f"""
@@ -80,5 +95,13 @@ def serve(
               default_type application/xml;
               return 503 '{servers.SLOW_DOWN}';
             }}"""
-    with servers.nginx_site(folder, site, tls=tls, directives=directives) as server:
+    main = ECHO if link else ""
+    with servers.nginx_site(folder, site, tls=tls, directives=directives, main=main) as server:
         yield server
+
+
+def requests_so_far(store: servers.Nginx) -> int:
+    """Of a store with a link. Unlike a log, it counts those that are still being delayed."""
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(f"{store.endpoint}/.status") as reply:
+        return int(reply.read().splitlines()[2].split()[2]) - 1

@@ -28,17 +28,23 @@ def start_with_boto3(bucket: str, files: Mapping[str, Path]) -> Iterator[Any]:
             yield manager.upload(str(path), bucket, key)
 
 
-def start_with_crt(bucket: str, files: Mapping[str, Path]) -> Iterator[Any]:
-    from awscrt import auth, http, s3
+def crt_client() -> Any:
+    from awscrt import auth, s3
 
     keys = auth.AwsCredentialsProvider.new_environment()
-    client = s3.S3Client(
+    return s3.S3Client(
         region=os.environ["AWS_REGION"],
         tls_mode=s3.S3RequestTlsMode.DISABLED,
         signing_config=s3.create_default_s3_signing_config(
             region=os.environ["AWS_REGION"], credential_provider=keys
         ),
     )
+
+
+def start_with_crt(bucket: str, files: Mapping[str, Path]) -> Iterator[Any]:
+    from awscrt import http, s3
+
+    client = crt_client()
     host = urlsplit(os.environ["AWS_ENDPOINT_URL"]).netloc
     slots = threading.Semaphore(CRT_OUTSTANDING)
     for key, path in files.items():

@@ -2,21 +2,18 @@
 
 import argparse
 import contextlib
-import importlib.metadata
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import frame
 import servers
 import static_store
-from copying import Bench, check_download
+from copying import NAMES, Bench, check_download, check_upload, describe_peers
 from timing import Cost, cost_of, median_cost
 
 SCRATCH_BYTES = 10 * frame.GIB
 RUNS_OF_STAT = 20
-NAMES = {"tidegate": "Tidegate", "s5cmd": "s5cmd", "rclone": "rclone", "crt": "AWS CRT"}
 
 
 @dataclass(frozen=True)
@@ -48,15 +45,6 @@ WORKS = {
     "put-large": Work("Upload 8 × 256 MiB", "upload", "large", ["s5cmd", "rclone", "crt"], 1, 0.8),
     "stat": Work("Stat one object", "stat", "small", ["s5cmd"], 0.5),
 }
-
-
-def check_upload(source: Path, store: servers.Server, bucket: str) -> None:
-    pages = (
-        servers.s3_client(store.endpoint).get_paginator("list_objects_v2").paginate(Bucket=bucket)
-    )
-    stored = [(entry["Key"], entry["Size"]) for page in pages for entry in page.get("Contents", [])]
-    if stored != [(entry.key, entry.size) for entry in static_store.entries_of(source)]:
-        raise OSError(f"the upload of {source} is incomplete")
 
 
 @contextlib.contextmanager
@@ -130,8 +118,7 @@ def add_options(group: argparse._ArgumentGroup) -> None:
 
 def run(options: argparse.Namespace) -> list[str]:
     repeat = options.repeat or 5
-    versions = [f"{tool} {frame.peer_version(tool, 'version')}" for tool in ("s5cmd", "rclone")]
-    print("Peers:", "; ".join([*versions, f"AWS CRT {importlib.metadata.version('awscrt')}"]))
+    print(describe_peers())
     missed = []
     with frame.scratch_folder(SCRATCH_BYTES) as folder:
         print(f"Files and data in {folder.parent}; medians of {repeat} runs", flush=True)

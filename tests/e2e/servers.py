@@ -379,11 +379,12 @@ def _limit_directives(zone: str, methods: str, limit: Limit | None) -> str:
         limit_req zone={zone} {burst};"""
 
 
-def _nginx_config(folder: Path, http: str, site: str) -> str:
+def _nginx_config(folder: Path, main: str, http: str, site: str) -> str:
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     temporary = " ".join(f'{kind}_temp_path "{folder}/{kind}";' for kind in kinds)
     # With no master there is one process, which stays the user who started it.
     return f"""
+        {main}
         daemon off;
         master_process off;
         pid "{folder}/nginx.pid";
@@ -406,9 +407,14 @@ def _nginx_config(folder: Path, http: str, site: str) -> str:
 
 @contextlib.contextmanager
 def nginx_site(
-    folder: Path, site: str, *, tls: Certificates | None = None, directives: str = ""
+    folder: Path,
+    site: str,
+    *,
+    tls: Certificates | None = None,
+    directives: str = "",
+    main: str = "",
 ) -> Iterator[Nginx]:
-    """`site` goes into the `server` block, and `directives` into the `http` block."""
+    """`site` goes into the `server` block, `directives` into `http`, and `main` before both."""
     folder.mkdir(parents=True, exist_ok=True)
     server = Nginx(free_port(), "https" if tls else "http", access_log=folder / "access.log")
     listen = f"listen 127.0.0.1:{server.port} backlog=4096{' ssl' if tls else ''};"
@@ -416,7 +422,7 @@ def nginx_site(
         listen += f'ssl_certificate "{tls.certificate}"; ssl_certificate_key "{tls.key}";'
         listen += "ssl_protocols TLSv1.2 TLSv1.3;"
     config = folder / "nginx.conf"
-    config.write_text(_nginx_config(folder, directives, listen + site))
+    config.write_text(_nginx_config(folder, main, directives, listen + site))
     log = folder / "nginx.log"
     command = [program("nginx"), "-e", "stderr", "-p", str(folder), "-c", str(config)]
     with running(command, log, {}) as process:
