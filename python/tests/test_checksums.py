@@ -226,7 +226,7 @@ def test_a_store_with_no_etag_can_be_read_but_not_appended_to(start_server):
     served = Served(start_server, 3 * MIB, etag="")
     assert served.store.open_reader("a").read() == served.content
     assert b"".join(in_pieces(served.fs.open(URL))) == served.content
-    assert served.fs.cat_file(URL, -9, -2) == served.content[-9:-2]
+    assert served.fs.cat_file(URL, -MIB - 9, -MIB) == served.content[-MIB - 9 : -MIB]
     with pytest.raises(tidegate.UnsupportedError, match="no ETag"):
         served.fs.open(URL, "ab")
 

@@ -33,6 +33,12 @@ def ended(call: _native.Call[T]) -> Steps[T]:
     return unwrap(call.outcome())
 
 
+def written(call: _native.Call[T]) -> Steps[T]:
+    """As `ended`, for a call that may replace or delete an object."""
+    with _process.writing():
+        return (yield from ended(call))
+
+
 def run(steps: Steps[T]) -> T:
     call = None
     try:

@@ -8,7 +8,7 @@ import logging
 import numbers
 import os
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Generic, TypeAlias, TypeVar, cast
 
 from tidegate import _native
@@ -30,6 +30,8 @@ class Process:
         self._client: _native.Client | None = None
         self._events = _native.Mailbox()
         self._logging = threading.Lock()
+        # Replaced by `writing`. What was learned of a store under another epoch may be stale.
+        self.write_epoch = object()
 
     def client(self) -> _native.Client:
         with self._lock:
@@ -72,6 +74,16 @@ def _start_afresh() -> None:
 
 os.register_at_fork(after_in_child=_start_afresh)
 atexit.register(lambda: current.stop_logging())
+
+
+@contextlib.contextmanager
+def writing() -> Iterator[None]:
+    """Goes around whatever may replace or delete an object. One that fails may have done so too."""
+    current.write_epoch = object()
+    try:
+        yield
+    finally:
+        current.write_epoch = object()
 
 
 class Opened(Generic[T]):

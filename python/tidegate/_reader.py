@@ -147,7 +147,7 @@ class Reader(io.BufferedIOBase):
                 return
             end = position + max(wanted, BLOCK)
             # The library has to see the start too, if it is to check the whole.
-            begin = 0 if position == len(self._start) else position
+            begin = 0 if position == len(self._start) or self._info.size <= BLOCK else position
             block = yield from self._download(begin, end)
             if not block:
                 raise Error(f"read {self._key}: it ends at {position}, not at {self._info.size}")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 
 from tidegate import _native
 from tidegate._arguments import check_texts, naming_wrong_types
-from tidegate._calls import Steps, awaitable, blocking, ended
+from tidegate._calls import Steps, awaitable, blocking, ended, written
 from tidegate._errors import Error, InvalidArgumentError, UnsupportedError, make_error, unwrap
 from tidegate._objects import ListPage, ObjectInfo, condition, count, make_info, span
 from tidegate._process import Opened, Setting, absolute_url, settings_as_text, url_as_text
@@ -165,7 +165,7 @@ class Store:
         when, properties = self._write_fields(
             if_absent, if_unchanged, content_type, metadata, content_headers, tags, storage_class
         )
-        return (yield from ended(self._handle().put(key, data, when, properties, timeout)))
+        return (yield from written(self._handle().put(key, data, when, properties, timeout)))
 
     put = blocking(_put)
     put_async = awaitable(_put)
@@ -186,7 +186,7 @@ class Store:
         """
         when = condition(if_unchanged, if_absent=if_absent)
         call = self._handle().copy(source, destination, when, storage_class, timeout)
-        return (yield from ended(call))
+        return (yield from written(call))
 
     copy = blocking(_copy)
     copy_async = awaitable(_copy)
@@ -195,7 +195,7 @@ class Store:
         self, key: str, *, if_unchanged: str | None = None, timeout: float | None = None
     ) -> Steps[None]:
         """Deletes an object. A missing one is a success, whatever the condition."""
-        yield from ended(self._handle().delete(key, condition(if_unchanged), timeout))
+        yield from written(self._handle().delete(key, condition(if_unchanged), timeout))
 
     delete = blocking(_delete)
     delete_async = awaitable(_delete)
@@ -208,7 +208,7 @@ class Store:
             raise InvalidArgumentError("delete_many takes a list of keys; for one key, use delete")
         names = [*keys]
         check_texts("keys", names)
-        results = yield from ended(self._handle().delete_many(names, timeout))
+        results = yield from written(self._handle().delete_many(names, timeout))
         errors = {key: make_error(error) for key, error in results if error is not None}
         if errors and not return_errors:
             first = next(iter(errors.values()))

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from tidegate import _native
-from tidegate._calls import Steps, awaitable, blocking, ended
+from tidegate._calls import Steps, awaitable, blocking, ended, written
 from tidegate._errors import unwrap
 from tidegate._objects import condition
 
@@ -84,7 +84,7 @@ class MultipartUpload:
         """
         when = condition(if_unchanged, if_absent=if_absent)
         fields = [astuple(part) for part in parts]
-        return (yield from ended(self._handle().complete(fields, when, timeout)))
+        return (yield from written(self._handle().complete(fields, when, timeout)))
 
     complete = blocking(_complete)
     complete_async = awaitable(_complete)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tidegate import _native, _process
-from tidegate._calls import Steps, awaitable, blocking, ended, run
+from tidegate._calls import Steps, awaitable, blocking, ended, run, written
 from tidegate._closing import PublishedOnClose
 from tidegate._errors import Error
 
@@ -75,7 +75,7 @@ class Writer(PublishedOnClose):
         try:
             upload = self._usable()
             yield from self._send(upload)
-            self._revision = yield from ended(upload.finish())
+            self._revision = yield from written(upload.finish())
         finally:
             self._upload = None
 

@@ -24,6 +24,9 @@ class BrowsingFileSystem(AsyncFileSystem):  # type: ignore[misc]
     def _place(self, path: str) -> Place:
         raise NotImplementedError
 
+    async def _below(self, place: Place, depth: int | None, stem: str = "") -> dict[str, Entry]:
+        return await folders.below(place, depth, stem)
+
     async def _info(self, path: str, **kwargs: Any) -> Entry:
         end_with_the_call()
         async with asyncio.timeout(timeout_of("info", kwargs)):
@@ -51,7 +54,7 @@ class BrowsingFileSystem(AsyncFileSystem):  # type: ignore[misc]
     async def _ls(self, path: str, detail: bool = False, **kwargs: Any) -> list[Entry] | list[str]:
         place = self._place(path)
         async with asyncio.timeout(timeout_of("ls", kwargs)):
-            found = await folders.below(place, 1)
+            found = await self._below(place, 1)
             if not found and (own := await folders.describe(place))["type"] == "file":
                 found[own["name"]] = own
         return [found[name] for name in sorted(found)] if detail else sorted(found)
@@ -60,7 +63,7 @@ class BrowsingFileSystem(AsyncFileSystem):  # type: ignore[misc]
         """`path` and what is below it, by path. Empty if nothing is there."""
         place = self._place(path)
         path = place.path_of(place.key)
-        found = await folders.below(place, depth, stem)
+        found = await self._below(place, depth, stem)
         try:
             found[path] = folders.folder_entry(path) if found else await folders.describe(place)
         except NotFoundError:
@@ -80,6 +83,19 @@ class BrowsingFileSystem(AsyncFileSystem):  # type: ignore[misc]
         async with asyncio.timeout(timeout_of("find", kwargs)):
             found = await self._entries(path, maxdepth, prefix)
         return _selected(found, withdirs, detail)
+
+    async def _du(
+        self,
+        path: str,
+        total: bool = True,
+        maxdepth: int | None = None,
+        withdirs: bool = False,
+        **kwargs: Any,
+    ) -> int | dict[str, int]:
+        """fsspec's own asks again for the size of each file that it has listed."""
+        found = await self._find(path, maxdepth, withdirs, detail=True, **kwargs)
+        sizes = {name: entry["size"] for name, entry in cast("dict[str, Entry]", found).items()}
+        return sum(sizes.values()) if total else sizes
 
     async def _glob(
         self,

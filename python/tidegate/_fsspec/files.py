@@ -18,6 +18,7 @@ from fsspec.transaction import Transaction
 from tidegate._calls import Steps, run
 from tidegate._closing import PublishedOnClose
 from tidegate._errors import Error, InvalidArgumentError, NotFoundError, UnsupportedError
+from tidegate._fsspec.info_cache import Snapshot
 from tidegate._reader import Reader
 from tidegate._store import Store
 from tidegate._writer import Writer
@@ -36,11 +37,13 @@ class ReadFile(AbstractBufferedFile):  # type: ignore[misc]
         fs: AbstractFileSystem,
         path: str,
         reader: Reader,
+        snapshot: Snapshot | None,
         block_size: int | None,
         cache_type: str | None,
         cache_options: dict[str, Any] | None,
     ) -> None:
         self._reader = reader
+        self._snapshot = snapshot  # Keeps the file's entry in the filesystem's cache.
         self._lock = threading.Lock()  # Some of fsspec's caches fetch from a thread of their own.
         super().__init__(
             fs,
@@ -53,18 +56,25 @@ class ReadFile(AbstractBufferedFile):  # type: ignore[misc]
         )
 
     def _fetch_range(self, start: int, end: int) -> bytes:
-        with self._lock:
-            self._reader.seek(start)
-            return self._reader.read(max(end - start, 0))
+        return self._read_at(start, self._reader.read, max(end - start, 0))
 
     def readline(self, size: int | None = -1, /) -> bytes:
-        with self._lock:
-            self._reader.seek(self.loc)
-            line = self._reader.readline(size)
+        line = self._read_at(self.loc, self._reader.readline, size)
         self.loc += len(line)
         return line
 
+    def _read_at(self, start: int, read: Callable[[int | None], bytes], size: int | None) -> bytes:
+        with self._lock:
+            self._reader.seek(start)
+            try:
+                return read(size)
+            except Error:
+                # The object may have changed, and opening it again must find the new one.
+                self.fs.invalidate_cache(self.path)
+                raise
+
     def close(self) -> None:
+        self._snapshot = None
         super().close()  # First, since a cache may still be fetching.
         self._reader.close()
 

@@ -19,6 +19,7 @@ from tidegate._errors import (
     UnsupportedError,
 )
 from tidegate._fsspec.blocking import add_blocking_methods, end_with_the_call
+from tidegate._fsspec.caching import CachingFileSystem
 from tidegate._fsspec.files import (
     AsyncReadFile,
     AsyncWriteFile,
@@ -29,6 +30,7 @@ from tidegate._fsspec.files import (
     open_to_append,
     wrap_codecs,
 )
+from tidegate._fsspec.info_cache import InfoCache
 from tidegate._fsspec.options import (
     as_settings,
     check_choice,
@@ -37,13 +39,13 @@ from tidegate._fsspec.options import (
     write_options,
 )
 from tidegate._fsspec.paths import REMOTE_SCHEMES, Place, split
-from tidegate._fsspec.transfers import TransferringFileSystem
 from tidegate._objects import check_same_revision
+from tidegate._reader import BLOCK
 
 Paths: TypeAlias = str | list[str]
 
 
-class TidegateFileSystem(TransferringFileSystem):
+class TidegateFileSystem(CachingFileSystem):
     """Every store under one root, as "s3/bucket/key". The keywords are Tidegate's settings.
 
     The subclass for one scheme, from `register`, has paths such as "bucket/key".
@@ -59,10 +61,14 @@ class TidegateFileSystem(TransferringFileSystem):
         asynchronous: bool = False,
         loop: asyncio.AbstractEventLoop | None = None,
         batch_size: int | None = None,
+        use_listings_cache: bool | None = None,
+        listings_expiry_time: float | None = None,
+        max_paths: int | None = None,
         **settings: Any,
     ) -> None:
         super().__init__(asynchronous=asynchronous, loop=loop, batch_size=batch_size)
         self._settings = as_settings(settings)
+        self._known = InfoCache(use_listings_cache, listings_expiry_time, max_paths)
         self._stores: dict[str, _store.Store] = {}
         add_blocking_methods(self)
 
@@ -74,8 +80,7 @@ class TidegateFileSystem(TransferringFileSystem):
         """A forked child does not have its parent's."""
         return self._loop if self._loop and self._pid == os.getpid() else get_loop()
 
-    def _place(self, path: str) -> Place:
-        path = self._strip_protocol(path)
+    def _resolve(self, path: str) -> Place:
         url, key = split(f"{self._scheme}/{path}" if self._scheme else path)
         if url not in self._stores:
             self._stores[url] = _store.open(url, self._settings)
@@ -93,6 +98,8 @@ class TidegateFileSystem(TransferringFileSystem):
         if end is None or (start >= 0 and end >= 0):
             length = None if end is None else max(end - start, 0)
             return await store.get_async(key, offset=start, length=length, **options)
+        if -BLOCK <= end < 0:  # A few bytes too many cost less than asking for the size.
+            return (await store.get_async(key, offset=start, **options))[:end]
         info = await store.head_async(key, timeout=options.get("timeout"))
         start, end, _step = slice(start, end).indices(info.size)
         options.setdefault("if_unchanged", info.revision or None)
@@ -222,10 +229,11 @@ class TidegateFileSystem(TransferringFileSystem):
         cache_type: str | None = None,
         **kwargs: Any,
     ) -> ReadFile | WriteFile:
-        store, _root, key = self._place(path)
         if mode == "rb":
-            reader = store.open_reader(key, **read_options("open for reading", kwargs))
-            return ReadFile(self, path, reader, block_size, cache_type, cache_options)
+            options = read_options("open for reading", kwargs)
+            reader, snapshot = self._open_reader(path, bool(kwargs.get("refresh")), **options)
+            return ReadFile(self, path, reader, snapshot, block_size, cache_type, cache_options)
+        store, _root, key = self._place(path)
         if mode not in ("wb", "xb", "ab"):
             raise UnsupportedError(f"open {path}: the mode must be r, w, x or a, not {mode!r}")
         wrap_codecs()

@@ -105,7 +105,7 @@ async def run(
     def start(address: _native.Address) -> _native.Call[None]:
         return job.start(_process.current.client(), sources, targets, address)
 
-    with reporter, conversation_async(start) as (call, messages):
+    with _process.writing(), reporter, conversation_async(start) as (call, messages):
         try:
             while (message := await messages.get()) is not None:
                 match message:

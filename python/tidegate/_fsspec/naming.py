@@ -159,7 +159,7 @@ def without_those_in_place(fs: BrowsingFileSystem, verb: str, pairs: list[Pair])
 
 def _spot(place: Place) -> str:
     """The same for all names of one file. Any two buckets may be one, so they are left out."""
-    if place.store.url == "/":
+    if place.is_local:
         return "disk" + os.path.realpath(f"/{place.key}").rstrip("/")
     return f"bucket/{place.key}".rstrip("/")
 
@@ -169,7 +169,7 @@ def _is_file(entry: Entry) -> bool:
 
 
 def _is_link(place: Place) -> bool:
-    return place.store.url == "/" and os.path.islink(f"/{place.key}")
+    return place.is_local and os.path.islink(f"/{place.key}")
 
 
 def _inside(root: str, path: str, size: int | None = None) -> Name:

@@ -11,8 +11,6 @@ from typing import Any
 
 from tidegate._errors import InvalidArgumentError
 
-# Any filesystem may be given these. This one keeps no listings.
-_CACHE_OPTIONS = ("use_listings_cache", "listings_expiry_time", "max_paths")
 _S3FS_SETTINGS = {
     "key": "access_key_id",
     "secret": "secret_access_key",
@@ -32,7 +30,7 @@ _HINTS = frozenset(
         "fill_cache",
         "max_concurrency",
         "max_gap",
-        "refresh",
+        "refresh",  # The verbs that could answer from a listing look for this themselves.
         "size",
     }
 )
@@ -70,7 +68,7 @@ def as_settings(options: Mapping[str, Any]) -> dict[str, Any]:
     """The library refuses a setting that it does not know."""
     settings: dict[str, Any] = {}
     for name, value in _flattened(options, "client_kwargs"):
-        if name not in _CACHE_OPTIONS and (name, value) != ("anon", False):
+        if (name, value) != ("anon", False):
             _set_once(settings, _S3FS_SETTINGS.get(name, name), value)
     return settings
 

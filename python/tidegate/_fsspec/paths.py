@@ -41,6 +41,10 @@ class Place(NamedTuple):
         """The prefix of the keys below this one."""
         return f"{self.key}/" if self.key else ""
 
+    @property
+    def is_local(self) -> bool:
+        return self.store.url == "/"
+
     def path_of(self, key: str) -> str:
         return f"{self.root}/{key}" if key else self.root
 
