@@ -1,12 +1,15 @@
-"""Reading small objects through fsspec, with Tidegate and with s3fs."""
+"""Tidegate beside s3fs: the time to read small objects, and the requests that a query takes."""
 
 import argparse
 import hashlib
+import itertools
 import json
 import random
 import subprocess
 import sys
+import time
 from importlib.metadata import version
+from typing import Any
 
 import frame
 import servers
@@ -17,6 +20,15 @@ TOOLS = ("tidegate", "s3fs", "s3fs-tuned")
 OBJECTS = {"cat": 10_000, "open": 1_000}
 OBJECT_BYTES = 1024
 TARGET = 0.5  # Of s3fs's time, for `cat`.
+
+DATAFRAME_PYTHON = frame.ROOT / ".cache/dataframes/bin/python"
+CLIENTS = ("duckdb", "pandas", "pyarrow", "dask")
+QUERY_TOOLS = ("tidegate", "tidegate-trusting", "s3fs")
+FILES = 120
+ROWS = {"small": 100, "large": 65_536}  # In each file.
+REQUEST_TARGET = 250  # For DuckDB over the small files.
+# DuckDB does not trust its own cache for a file that was written in the last few seconds.
+TABLE_AGE_SECONDS = 12
 
 
 def measure(tool: str, case: str, contents: list[bytes], env: dict[str, str]) -> timing.Cost:
@@ -31,7 +43,7 @@ def measure(tool: str, case: str, contents: list[bytes], env: dict[str, str]) ->
     return timing.Cost(result["seconds"], result["cpu_seconds"])
 
 
-def run(options: argparse.Namespace) -> list[str]:
+def time_reads(options: argparse.Namespace) -> list[str]:
     print("Peers:", ", ".join(f"{n} {version(n)}" for n in ("s3fs", "aiobotocore", "fsspec")))
     counts = {case: max(1, round(count * options.scale)) for case, count in OBJECTS.items()}
     source = random.Random(0)
@@ -62,4 +74,54 @@ def run(options: argparse.Namespace) -> list[str]:
     frame.print_table(
         ["Case", "Objects", "Tool", "Seconds", "CPU seconds", "Tidegate's time"], rows
     )
+    return missed
+
+
+def run_query(env: dict[str, str], *arguments: str) -> Any:
+    command = [str(DATAFRAME_PYTHON), str(frame.ROOT / "bench/fsspec_query.py"), *arguments]
+    return json.loads(subprocess.check_output(command, env=env))
+
+
+def count_requests(options: argparse.Namespace) -> list[str]:
+    script = "import sys, importlib.metadata as m; print(*map(m.version, sys.argv[1:]))"
+    names = (*CLIENTS, "s3fs")
+    versions = subprocess.check_output([DATAFRAME_PYTHON, "-c", script, *names], text=True).split()
+    print("\nClients:", ", ".join(map(" ".join, zip(names, versions, strict=True))))
+    files = max(1, round(FILES * options.scale))
+    rows, missed = [], []
+    with frame.scratch_folder(frame.GIB // 2) as folder, servers.minio(folder / "minio") as store:
+        servers.s3_client(store.endpoint).create_bucket(Bucket="bucket")
+        env = servers.client_environment(folder, store.endpoint)
+        env["PYTHONPATH"] = str(options.build_dir.resolve() / "python")
+        tables = {
+            size: run_query(env, "write", f"bucket/{size}", str(files), str(count))
+            for size, count in ROWS.items()
+        }
+        time.sleep(TABLE_AGE_SECONDS)
+        for (size, table), client, tool in itertools.product(tables.items(), CLIENTS, QUERY_TOOLS):
+            with servers.nginx(folder / f"{size}-{client}-{tool}", store) as front:
+                through_nginx = env | {"AWS_ENDPOINT_URL": front.endpoint}
+                result = run_query(through_nginx, client, tool, f"bucket/{size}")
+            if result != {"sum": table["sum"], "package": tool.removesuffix("-trusting")}:
+                raise ChildProcessError(f"{client} through {tool} gave {result}")
+            kinds = ["LIST" if "list-type" in r.target else r.method for r in front.requests()]
+            frame.progress(f"fsspec: {size} files, {client}, {tool}: {len(kinds)} requests")
+            counts = [len(kinds), *map(kinds.count, ("LIST", "HEAD", "GET"))]
+            rows.append([f"{files} × {table['file_bytes']:,} B", client, tool, *map(str, counts)])
+            is_judged = (size, client, tool) == ("small", "duckdb", "tidegate")
+            if is_judged and len(kinds) > REQUEST_TARGET:
+                missed.append(f"DuckDB made {len(kinds)} requests; the target is {REQUEST_TARGET}")
+    frame.print_table(["Files", "Client", "Tool", "Requests", "LIST", "HEAD", "GET"], rows)
+    return missed
+
+
+PARTS = {"times": time_reads, "requests": count_requests}
+
+
+def add_options(group: argparse._ArgumentGroup) -> None:
+    frame.add_subset_option(group, "--fsspec-parts", PARTS)
+
+
+def run(options: argparse.Namespace) -> list[str]:
+    missed = [miss for part in options.fsspec_parts for miss in PARTS[part](options)]
     return missed if options.scale == 1 else []
