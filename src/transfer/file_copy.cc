@@ -153,16 +153,6 @@ class Pump {
 
 }  // namespace
 
-Task<Result<Copied>> CopyInsideStore(Job& job, const FileCopy& file) {
-  CopyOptions options{.condition = file.condition};
-  if (file.verb == Verb::kMove) options.storage_class = file.storage_class;
-  TG_AWAIT_ASSIGN(PutResult put,
-                  job.Await(file.to->root->store.Copy(file.from_key, file.to_key, options)));
-  const std::uint64_t size = file.size().value_or(0);
-  job.progress().bytes_done += size;
-  co_return Copied{size, std::move(put.revision)};
-}
-
 Task<Result<Copied>> CopyWhole(Job& job, const FileCopy& file) {
   TG_AWAIT_ASSIGN(const GetResult got, GetWhole(job, file));
   const Store& store = file.to->root->store;
