@@ -54,13 +54,6 @@ bool Bucket::HasFileForFolder(std::string_view key) const {
   return code == std::errc::not_a_directory;
 }
 
-bool Bucket::ClashesOnDisk(std::string_view key) const {
-  std::error_code code;
-  return traits.on_local_disk && !key.empty() &&
-         (HasFileForFolder(key) ||
-          std::filesystem::is_directory(store.identity().prefix + std::string(key), code));
-}
-
 Status Bucket::CheckInside(std::string_view key) const {
   if (!is_mapped) return {};
   if (HasDotSegment(std::string(key))) {

@@ -15,8 +15,6 @@ struct Bucket {
   Status CheckInside(std::string_view key) const;
   // For a disk: whether a file stands where `key` needs a folder.
   bool HasFileForFolder(std::string_view key) const;
-  // Whether `key` cannot be written for that reason, or since it names a folder.
-  bool ClashesOnDisk(std::string_view key) const;
   // Whether `key` would mark a folder, on a store whose folders exist through their objects alone.
   bool IsImpliedFolder(std::string_view key) const {
     return !traits.holds_folder_markers && key.ends_with('/');

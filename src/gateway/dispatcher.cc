@@ -76,12 +76,6 @@ Task<Result<Reply>> Dispatcher::Carry(Connection& connection, std::string_view& 
   TG_AWAIT(Result<Reply> reply, chosen->handler(call));
   under_way_.erase(entry);
   if (!reply && connection.hung_up().cancelled()) dropped_.Set(FingerprintOf(head), true);
-  // The disk's own error would be a 500, which clients retry.
-  if (!reply && reply.error().code() == Code::kFailed && reply.error().http_status() == 0 &&
-      call.bucket != nullptr && call.bucket->ClashesOnDisk(call.request.key)) {
-    co_return S3Error(400, "InvalidRequest",
-                      "in a folder, one name cannot be both an object and the start of others");
-  }
   co_return reply;
 }
 

@@ -419,5 +419,5 @@ def test_the_stores_credentials_reach_no_caller_and_no_log(start_server, start_g
 def test_a_key_that_clashes_with_a_file_or_a_folder_is_refused_for_good(wire, disk):
     (disk / "root/empty").mkdir()
     for key in ("kept/more", "empty"):
-        assert wire.put(f"/disk/{key}", DATA).refusal == "400 InvalidRequest"
+        assert wire.put(f"/disk/{key}", DATA).refusal == "400 InvalidArgument"
     (disk / "root/empty").rmdir()

@@ -221,9 +221,9 @@ TEST_F(FileWrites, AFolderIsNoObject) {
   Put({"folder/file"}).value();
   EXPECT_TRUE(Fails(Get("folder"), Code::kNotFound));
   EXPECT_TRUE(Fails(Get("folder/file/below"), Code::kNotFound));
-  EXPECT_TRUE(Fails(Put({"folder"}), Code::kFailed, "a folder has this name"));
-  EXPECT_TRUE(Fails(Put({"folder", Condition::Absent()}), Code::kFailed, "a folder"));
-  EXPECT_TRUE(Fails(Put({"folder/file/a/b"}), Code::kFailed, "a file is in the way"));
+  EXPECT_TRUE(Fails(Put({"folder"}), Code::kInvalidArgument, "a folder has this name"));
+  EXPECT_TRUE(Fails(Put({"folder", Condition::Absent()}), Code::kInvalidArgument, "a folder"));
+  EXPECT_TRUE(Fails(Put({"folder/file/a/b"}), Code::kInvalidArgument, "a file is in the way"));
   EXPECT_TRUE(Delete("folder"));
   EXPECT_TRUE(Delete("folder/file/below"));
   EXPECT_EQ(OnDisk(), (Keys{"root", "root/folder", "root/folder/file"}));
