@@ -29,7 +29,7 @@ USERS = {
         "async",
         "host/real_loop.h",
         "http/message.h",
-        "providers/object_headers.h",  # For the encoding of metadata in headers.
+        "providers/object_headers.h",  # For the forms of metadata and ETags in headers.
     },
     "cli": {
         "transfer",

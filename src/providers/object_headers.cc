@@ -57,6 +57,15 @@ std::string EtagOfRevision(std::string_view revision) {
   return revision.ends_with('"') ? std::string(revision) : fmt::format("\"{}\"", revision);
 }
 
+bool HasS3Form(std::string_view revision) {
+  constexpr std::size_t kMd5Digits = 32;
+  const std::size_t dash = revision.find('-');
+  const std::string_view digest = revision.substr(0, dash);
+  return digest.size() == kMd5Digits &&
+         digest.find_first_not_of("0123456789abcdefABCDEF") == std::string_view::npos &&
+         (dash == std::string_view::npos || ParseUnsigned(revision.substr(dash + 1)));
+}
+
 void SetCondition(Headers& headers, const Condition& condition, bool unquoted_etag) {
   switch (condition.kind()) {
     case Condition::Kind::kNone:

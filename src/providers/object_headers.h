@@ -15,6 +15,9 @@ namespace tidegate::internal {
 std::string RevisionOfEtag(std::string_view etag);
 std::string EtagOfRevision(std::string_view revision);
 
+// Whether `revision` has the form of S3's ETags: an MD5, and for an object in parts their count.
+bool HasS3Form(std::string_view revision);
+
 void SetCondition(Headers& headers, const Condition& condition, bool unquoted_etag = false);
 
 // The time, the revision, the content type, and those content headers that are among `kept`. Any

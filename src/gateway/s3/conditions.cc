@@ -3,20 +3,13 @@
 #include <algorithm>
 
 #include "base/time.h"
+#include "providers/object_headers.h"
 
 namespace tidegate::gateway {
 namespace {
 
 constexpr std::string_view kWrapStart = "r";
 constexpr std::string_view kWrapEnd = "-1";
-
-// An MD5, and for an object in parts their count.
-bool IsPlainEtag(std::string_view text) {
-  constexpr std::size_t kDigits = 32;
-  const std::size_t end = std::min(text.find_first_not_of("0123456789abcdefABCDEF"), text.size());
-  return end == kDigits && (end == text.size() ||
-                            (text[end] == '-' && internal::ParseUnsigned(text.substr(end + 1))));
-}
 
 bool NamesRevision(std::string_view list, const std::string& revision, bool weakly) {
   return std::ranges::any_of(internal::Split(list, ','), [&](std::string_view etag) {
@@ -29,7 +22,7 @@ bool NamesRevision(std::string_view list, const std::string& revision, bool weak
 }  // namespace
 
 std::string EtagOf(std::string_view revision) {
-  if (IsPlainEtag(revision)) return fmt::format("\"{}\"", revision);
+  if (internal::HasS3Form(revision)) return fmt::format("\"{}\"", revision);
   return fmt::format("\"{}{}{}\"", kWrapStart, internal::PercentEncode(revision), kWrapEnd);
 }
 
@@ -41,17 +34,12 @@ std::string_view Unquoted(std::string_view etag) {
 
 std::optional<std::string> RevisionOf(std::string_view etag) {
   etag = Unquoted(etag);
-  if (IsPlainEtag(etag)) return std::string(etag);
+  if (internal::HasS3Form(etag)) return std::string(etag);
   if (!etag.starts_with(kWrapStart) || !etag.ends_with(kWrapEnd)) return std::nullopt;
   std::string revision = internal::PercentDecode(
       etag.substr(kWrapStart.size(), etag.size() - kWrapStart.size() - kWrapEnd.size()));
   if (revision == "*" || Unquoted(EtagOf(revision)) != etag) return std::nullopt;
   return revision;
-}
-
-Error PreconditionFailed() {
-  return {Code::kPreconditionFailed,
-          "At least one of the pre-conditions you specified did not hold"};
 }
 
 Status CheckPreconditions(const Headers& headers, const ObjectInfo& object,
@@ -69,7 +57,8 @@ Status CheckPreconditions(const Headers& headers, const ObjectInfo& object,
     return NotOffered("If-Unmodified-Since on a store that keeps no times");
   if (wanted ? !NamesRevision(*wanted, object.revision, /*weakly=*/false)
              : modified > date("if-unmodified-since").value_or(modified)) {
-    return PreconditionFailed();
+    return Error(Code::kPreconditionFailed,
+                 "At least one of the pre-conditions you specified did not hold");
   }
   const auto known = find("if-none-match");
   if (known ? NamesRevision(*known, object.revision, /*weakly=*/true)

@@ -17,8 +17,6 @@ std::string_view Unquoted(std::string_view etag);
 // Nothing if no object can have this ETag.
 std::optional<std::string> RevisionOf(std::string_view etag);
 
-Error PreconditionFailed();
-
 // Holds If-Match and its three kin against `object`, as RFC 9110 orders them. The result may be
 // Code::kPreconditionFailed or Code::kNotModified. `prefix` goes before the headers' names.
 Status CheckPreconditions(const Headers& headers, const ObjectInfo& object,

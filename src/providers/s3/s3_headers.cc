@@ -62,13 +62,6 @@ std::string GoogleChecksum(std::string_view hashes) {
 
 }  // namespace
 
-bool HasS3Form(std::string_view revision) {
-  constexpr std::size_t kMd5Digits = 32;
-  const std::string_view digest = revision.substr(0, revision.find('-'));
-  return digest.size() == kMd5Digits &&
-         digest.find_first_not_of("0123456789abcdefABCDEF") == std::string_view::npos;
-}
-
 bool IsVendorHeader(std::string_view name, std::string_view ending) {
   return name.starts_with("x-") && name.ends_with(ending) &&
          name.find('-', 2) == name.size() - ending.size();

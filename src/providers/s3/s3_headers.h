@@ -29,9 +29,6 @@ std::string StorageClassOf(std::string_view stated);
 // All but the key and the size. `kept` names the content headers that the store keeps.
 ObjectInfo ReadObjectInfo(const Headers& headers, std::span<const std::string_view> kept);
 
-// Whether `revision` has the form of S3's ETags: an MD5, and for an object in parts their count.
-bool HasS3Form(std::string_view revision);
-
 // Whether `name` is "x-amz" or a vendor's like of it, such as "x-oss", followed by `ending`.
 bool IsVendorHeader(std::string_view name, std::string_view ending);
 
