@@ -50,15 +50,12 @@ Task<Result<PutResult>> Publish(const Call& call, Condition condition, std::stri
                                std::move(send),
                                [&call] { return call.Await(call.store().Head(call.request.key)); }};
   TG_AWAIT(auto result, call.service.referee.Write(write, call.cancel()));
-  if (result || result.error().code() != Code::kPreconditionFailed) co_return result;
-  // S3 tells a missing object from a changed one.
-  TG_AWAIT(const auto there, write.head());
-  if (there && call.request.headers.Get("if-match") == "*") {
+  if (!result && result.error().code() == Code::kPreconditionFailed &&
+      call.request.headers.Get("if-match") == "*") {
     co_return S3Error(409, "ConditionalRequestConflict",
                       "the object was replaced meanwhile; try again");
   }
-  if (there || there.error().code() != Code::kNotFound) co_return result;
-  co_return S3Error(404, "NoSuchKey", there.error().message());
+  co_return result;
 }
 
 KeepAlive::KeepAlive(const Call& call)

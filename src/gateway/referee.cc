@@ -82,20 +82,25 @@ void Referee::Remember(const ConditionalWrite& write, const Result<PutResult>& r
 }
 
 // The write that stands in the way may be an earlier try of this one. Equal bytes would not show
-// that, since a rival may have written the same.
+// that, since a rival may have written the same. The same look tells whether a swap has met a
+// missing object.
 Task<Result<PutResult>> Referee::Reconsider(const ConditionalWrite& write, Error refusal,
                                             Cancellation hung_up) {
   const std::string identity = IdentityOf(write);
-  if (untold_.Find(identity) == nullptr) co_return refusal;
+  if (Creates(write) && untold_.Find(identity) == nullptr) co_return refusal;
   TG_AWAIT(const auto there, write.head());
-  if (!there && there.error().code() != Code::kNotFound) {
+  const bool missing = !there && there.error().code() == Code::kNotFound;
+  const Untold* const untold = untold_.Find(identity);
+  if (untold == nullptr && missing && !Creates(write)) {
+    co_return S3Error(404, "NoSuchKey", there.error().message());
+  }
+  if (untold == nullptr) co_return refusal;
+  if (!there && !missing) {
     co_return internal::CausedBy(
         Code::kOutcomeUnknown,
         "an earlier try may have landed, and reading back failed: " + there.error().message(),
         there.error());
   }
-  const Untold* const untold = untold_.Find(identity);
-  if (untold == nullptr) co_return refusal;
   const bool stands = there && (there->revision == untold->revision ||
                                 std::ranges::count(untold->write_ids, there->write_id) > 0);
   if (!stands && Creates(write)) co_return refusal;

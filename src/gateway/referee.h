@@ -30,7 +30,7 @@ class Referee {
  public:
   explicit Referee(Loop& loop);
 
-  // `hung_up` tells that the sender has gone.
+  // `hung_up` tells that the sender has gone. As on S3, a swap of a missing object gives NoSuchKey.
   Task<Result<PutResult>> Write(ConditionalWrite write, Cancellation hung_up);
   Turns& turns() { return turns_; }
 

@@ -101,6 +101,23 @@ class Refereeing : public testing::Test {
   Duration longest_append{};
 };
 
+TEST_F(Refereeing, OneLookTellsWhetherARefusedSwapHasMetAMissingObject) {
+  int looks = 0;
+  ConditionalWrite swap = Create("b/k", "digest");
+  swap.condition = Condition::Unchanged("old");
+  swap.send = [] {
+    return internal::Ready<Result<PutResult>>(Error(Code::kPreconditionFailed, "changed"));
+  };
+  swap.head = [&] {
+    ++looks;
+    return Head("b/k");
+  };
+  EXPECT_EQ(loop.Run(referee.Write(swap, {})).error().provider_code(), "NoSuchKey");
+  objects["b/k"].revision = "new";
+  EXPECT_EQ(CodeOf(swap), Code::kPreconditionFailed);
+  EXPECT_EQ(looks, 2);
+}
+
 TEST_F(Refereeing, ACrowdAppendsInTurnWithOneWriteAndOneLossEach) {
   Race(100ms, /*same_bytes=*/true);
   EXPECT_EQ(objects.size(), 160);
