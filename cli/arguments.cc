@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "cli/gateway_flags.h"
 #include "cli/help_text.h"
 #include "cli/settings_builder.h"
 #include "cli/verb_table.h"
@@ -22,10 +23,6 @@ using Words = std::vector<std::string>;
 template <class... Args>
 Error Usage(fmt::format_string<Args...> format, Args&&... args) {
   return internal::MakeError(Code::kInvalidArgument, format, std::forward<Args>(args)...);
-}
-
-Error NeedsValue(std::string_view flag) {
-  return Usage("{} needs a value; see tidegate --help", flag);
 }
 
 // Refuses the words that would make CLI11 drop an operand: it takes the word after `--flag=` for
@@ -194,25 +191,6 @@ class Parser {
     AddList(app, "--dst-option", "KEY=VALUE", "A setting for the destination alone", target_);
   }
 
-  void AddGatewayFlags(CLI::App& app, Verb verb) {
-    AddList(app, "--bucket", "NAME=URL", "Serve this store, and no unnamed one; may be repeated",
-            buckets_);
-    if (verb == Verb::kRun) return;
-    const auto add = [&app](const char* flag, const char* value, const char* help,
-                            std::string& text) {
-      AddValue(app, flag, value, help, [&text, flag](const std::string& given) {
-        if (given.empty()) throw CLI::ArgumentMismatch(flag);
-        text = given;
-      });
-    };
-    AddList(app, "--port", "N", "By default, a free one", ports_);
-    add("--address", "IP", "In place of 127.0.0.1; needs keys and TLS", out_.gateway.address);
-    add("--tls-cert", "FILE", "The certificate and its chain, in PEM",
-        out_.gateway.tls_certificate);
-    add("--tls-key", "FILE", "The certificate's key, in PEM", out_.gateway.tls_key);
-    app.add_flag("--supervised", out_.supervised)->group("");
-  }
-
   void AddVerb(const VerbSpec& spec) {
     CLI::App& app = *app_.add_subcommand(spec.name, spec.summary);
     app.get_help_ptr()->group("Flags");
@@ -259,7 +237,10 @@ class Parser {
                    "With --dialect gcs, its limit for one name");
       AddList(app, "--fault", "RULE", "With --serve, a fault; may be repeated", out_.faults);
     }
-    if (spec.verb == Verb::kRun || spec.verb == Verb::kServe) AddGatewayFlags(app, spec.verb);
+    for (const GatewayFlags::Flag& flag : gateway_flags_.Of(spec.verb, ports_)) {
+      AddList(app, flag.name, flag.value, flag.help, *flag.given);
+    }
+    if (spec.verb == Verb::kServe) app.add_flag("--supervised", out_.supervised)->group("");
     const bool uses_a_store = spec.verb != Verb::kDemo && spec.verb != Verb::kSimulate;
     if (!uses_a_store) app.option_defaults()->group("");
     AddGlobalFlags(app);
@@ -313,8 +294,9 @@ class Parser {
     TG_CHECK(TakeTransferFlags(spec));
     TG_CHECK(TakeCommitFlags());
     TG_CHECK(TakePort());
-    TG_CHECK(spec.verb == Verb::kRun || spec.verb == Verb::kServe ? TakeGatewayFlags()
-                                                                  : TakeSimulateFlags(spec));
+    TG_CHECK(spec.verb == Verb::kRun || spec.verb == Verb::kServe
+                 ? gateway_flags_.Take(source_settings_, out_)
+                 : TakeSimulateFlags(spec));
     if (count < spec.min_operands || count > spec.max_operands) {
       return Usage("too {} arguments; write tidegate {}",
                    count < spec.min_operands ? "few" : "many", spec.usage);
@@ -420,25 +402,6 @@ class Parser {
     return {};
   }
 
-  Status TakeGatewayFlags() {
-    gateway::Options& options = out_.gateway;
-    options.port = out_.port;
-    options.settings = source_settings_.BuildFor("s3://bucket");
-    for (const std::string& text : buckets_) {
-      const std::size_t equals = text.find('=');
-      // The text is not repeated, since a URL may hold a secret.
-      if (equals == std::string::npos || equals + 1 == text.size()) {
-        return Usage("--bucket takes NAME=URL, such as --bucket lake=gs://prod/lake");
-      }
-      const std::string url = text.substr(equals + 1);
-      options.buckets.push_back({text.substr(0, equals), url, source_settings_.BuildFor(url)});
-    }
-    if (options.tls_certificate.empty() != options.tls_key.empty()) {
-      return Usage("--tls-cert and --tls-key go together");
-    }
-    return {};
-  }
-
   Status TakePort() {
     for (const std::string& text : ports_) {
       const auto port = internal::ParseUnsigned(text);
@@ -461,9 +424,9 @@ class Parser {
   Words ids_;
   Words dialects_;
   Words ports_;
-  Words buckets_;
   Words seeds_;
   Words reports_;
+  GatewayFlags gateway_flags_;
   SettingsBuilder source_settings_;
   SettingsBuilder target_settings_;
   bool version_ = false;
@@ -471,6 +434,10 @@ class Parser {
 };
 
 }  // namespace
+
+Error NeedsValue(std::string_view flag) {
+  return Usage("{} needs a value; see tidegate --help", flag);
+}
 
 Result<void> ParseArguments(const Words& words, Arguments& arguments) {
   Words spelled = words;

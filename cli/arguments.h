@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "gateway/gateway.h"
@@ -68,6 +69,9 @@ struct Arguments {
   std::vector<std::string> limits;
   std::vector<std::string> faults;
 };
+
+// The error of a flag that came with no value.
+Error NeedsValue(std::string_view flag);
 
 // `words` is the command line without the program's name. After an error, which never repeats a
 // setting's value, `arguments` holds `op` and `output` as far as they were understood.
