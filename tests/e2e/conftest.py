@@ -19,6 +19,7 @@ from pathlib import Path
 import pytest
 
 import servers
+from s3_wire import Wire
 
 ROOT = Path(__file__).resolve().parents[2]
 FROM_CONDA = "install micromamba, mamba or conda, then run `make test` again"
@@ -159,6 +160,34 @@ def start_gateway(start_server, build_dir):
     return lambda upstream, *arguments, **options: start_server(
         servers.gateway, build_dir / "tidegate", upstream, *arguments, **options
     )
+
+
+@pytest.fixture(scope="module")
+def wire(build_dir, tmp_path_factory):
+    """A gateway with little memory. Its buckets are `s3` and `gcs`, on models, and `disk`."""
+    folder = tmp_path_factory.mktemp("gateway")
+    tidegate = build_dir / "tidegate"
+    with contextlib.ExitStack() as stack:
+        s3 = stack.enter_context(servers.model_store(folder / "s3", tidegate))
+        gcs = stack.enter_context(servers.model_store(folder / "gcs", tidegate, "--dialect", "gcs"))
+        buckets = ("s3=s3://bucket/inner", "gcs=gs://bucket/inner", f"disk=file://{folder}/disk")
+        arguments = [word for bucket in buckets for word in ("--bucket", bucket)]
+        arguments += ["-o", "part_size=5MiB", "-o", "max_buffer_bytes=6MiB"]
+        env = {"STORAGE_EMULATOR_HOST": gcs.endpoint}
+        gateway = servers.gateway(folder, tidegate, s3, *arguments, env=env)
+        yield Wire(stack.enter_context(gateway).port)
+
+
+@pytest.fixture(params=["s3", "gcs", "disk"])
+def place(request):
+    """A new folder in each bucket of `wire`, as /BUCKET/FOLDER."""
+    return f"/{request.param}/{uuid.uuid4().hex}"
+
+
+@pytest.fixture
+def path():
+    """A new key in the bucket `s3` of `wire`."""
+    return f"/s3/{uuid.uuid4().hex}"
 
 
 @pytest.fixture
