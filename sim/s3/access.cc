@@ -214,7 +214,18 @@ Rejection CheckAccess(const Context& context) {
   if (auto rejection = CheckAddressing(context)) return rejection;
   if (auto rejection = CheckRegion(context)) return rejection;
   if (context.options.keys.empty()) return std::nullopt;
-  return CheckSignature(context);
+  if (auto rejection = CheckSignature(context)) return rejection;
+  return CheckBucketAccess(context, context.call.bucket);
+}
+
+Rejection CheckBucketAccess(const Context& context, std::string_view bucket) {
+  const auto denies = [&](const AccessKey& key) {
+    if (key.buckets.empty() || std::ranges::count(key.buckets, bucket) > 0) return false;
+    const auto authorization = ParseAuthorization(context.call.Header("authorization"));
+    return authorization && authorization->key_id == key.id;
+  };
+  if (std::ranges::any_of(context.options.keys, denies)) return context.Fail("AccessDenied");
+  return std::nullopt;
 }
 
 }  // namespace tidegate::sim::s3

@@ -13,6 +13,8 @@ Call ReadCall(WireRequest request, const Buckets& buckets, const S3Options& opti
 
 // access.cc: the addressing, the bucket's region, then the signature. `context.bucket` may be null.
 Rejection CheckAccess(const Context& context);
+// Whether the key that signed the call may use `bucket`.
+Rejection CheckBucketAccess(const Context& context, std::string_view bucket);
 
 // payload.cc
 struct Payload {

@@ -101,6 +101,10 @@ Rejection FindCopySource(const Context& context, const StoredObject*& source) {
   }
   const std::string bucket_name = path.substr(0, slash);
   const std::string key = path.substr(slash + 1);
+  if (bucket_name != call.bucket && context.options.quirks.refuses_copies_between_buckets) {
+    return context.Fail("NotImplemented", {{"Header", "x-amz-copy-source"}});
+  }
+  if (auto rejection = CheckBucketAccess(context, bucket_name)) return rejection;
   const auto bucket = context.buckets.find(bucket_name);
   if (bucket == context.buckets.end()) {
     return context.Fail("NoSuchBucket", {{"BucketName", bucket_name}});

@@ -18,6 +18,8 @@ struct AccessKey {
   std::string secret;
   std::string session_token;                  // Must come with each request, if set.
   std::optional<internal::WallTime> expires;  // From then on: 400 ExpiredToken.
+  // Any other bucket gets 403 AccessDenied, also as the source of a copy. Empty means all.
+  std::vector<std::string> buckets{};
 };
 
 // Ways in which stores that call themselves S3-compatible are not.
@@ -45,7 +47,8 @@ struct Quirks {
   bool misses_empty_listing = false;  // 404 NoSuchKey, if a listing's prefix matches nothing.
   bool refuses_batch_delete = false;  // 400 InvalidArgument.
   bool refuses_part_copies = false;   // 501 NotImplemented.
-  bool omits_completed_etag = false;  // From the reply to a completion.
+  bool refuses_copies_between_buckets = false;  // 501 NotImplemented, also for a part.
+  bool omits_completed_etag = false;            // From the reply to a completion.
   bool ignores_conditions_on_part_source = false;
   bool refuses_underscored_metadata = false;
   bool refuses_conditions_on_part_source = false;
