@@ -119,6 +119,11 @@ struct PutResult {
   std::string revision{};
 };
 
+struct CopyResult {
+  std::string revision{};  // Of the copy.
+  ObjectInfo source{};     // What was copied.
+};
+
 struct DeleteResult {
   std::string key{};
   Result<void> result{};

@@ -93,6 +93,15 @@ struct CopyOptions {
   std::string storage_class{};  // Of the copy. Empty: the store's default, whatever the source's.
 };
 
+// As CopyOptions.
+struct CopyFromOptions {
+  Condition condition{};
+  Timeout timeout{};
+  std::string storage_class{};
+  // Where the bytes would have to pass through the client, fail with Code::kUnsupported instead.
+  bool server_side_only = false;
+};
+
 struct DeleteOptions {
   Timeout timeout{};
   // Condition::Unchanged(): an object at another revision stays, with Code::kPreconditionFailed.

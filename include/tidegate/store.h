@@ -127,6 +127,13 @@ class Store {
   // It replaces `to` whole or not at all. A missing `from` gives Code::kNotFound.
   Future<PutResult> Copy(std::string from, std::string to, CopyOptions options = {}) const;
 
+  // As Copy, from any store of the same Client. Between buckets of one endpoint of S3, GCS or
+  // Azure, the store copies the revision that `source` shows, if this store's credentials may read
+  // it too. Otherwise the bytes pass through the client. Code::kUnsupported if `source` belongs to
+  // another Client, or if this store cannot keep all that the object has.
+  Future<CopyResult> CopyFrom(const Store& source, std::string from, std::string to,
+                              CopyFromOptions options = {}) const;
+
   // Deleting a missing object succeeds, whatever the condition.
   Future<void> Delete(std::string key, DeleteOptions options = {}) const;
 

@@ -203,6 +203,12 @@ void BindWrites(nb::class_<Held<Store>>& store) {
              return Started(
                  self->Copy(from, to, {ToCondition(when), ToTimeout(timeout), storage_class}));
            })
+      .def("copy_from",
+           [](Self self, Self source, const Text& from, const Text& to, const ConditionFields& when,
+              const Text& storage_class, Seconds timeout) {
+             return Started(self->CopyFrom(*source.Share(), from, to,
+                                           {ToCondition(when), ToTimeout(timeout), storage_class}));
+           })
       .def("delete",
            [](Self self, Text key, const ConditionFields& when, Seconds timeout) {
              return Started(self->Delete(std::move(key), {ToTimeout(timeout), ToCondition(when)}));

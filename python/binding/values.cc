@@ -73,6 +73,7 @@ nb::object ToPython(const GetResult& got) {
 }
 
 nb::object ToPython(const PutResult& put) { return ToPython(put.revision); }
+nb::object ToPython(const CopyResult& copy) { return ToPython(copy.revision); }
 
 nb::object ToPython(const DeleteResult& deleted) {
   return nb::make_tuple(deleted.key,

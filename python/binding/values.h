@@ -52,6 +52,7 @@ nb::object ToPython(const Error& error);
 nb::object ToPython(const ObjectInfo& info);
 nb::object ToPython(const GetResult& got);
 nb::object ToPython(const PutResult& put);
+nb::object ToPython(const CopyResult& copy);
 nb::object ToPython(const DeleteResult& deleted);
 nb::object ToPython(const ListPage& page);
 nb::object ToPython(const AppendResult& appended);

@@ -82,6 +82,17 @@ def test_copy_and_delete(store):
     assert list(store.list()) == []
 
 
+def test_a_copy_from_another_store(store, memory_url):
+    other = tidegate.open(f"{memory_url}-other")
+    other.put("a", b"1")
+    assert store.copy("a", "a", source_store=other) == store.head("a").revision
+    assert store.get("a") == b"1"
+    with pytest.raises(FileExistsError):
+        store.copy("a", "a", source_store=other, if_absent=True)
+    with pytest.raises(TypeError, match="source_store must be a Store"):
+        store.copy("a", "b", source_store=other.url)
+
+
 def test_a_failed_key_of_delete_many_is_never_silent(store):
     store.put("a", b"1")
     with pytest.raises(ValueError, match="1 of 2 keys failed"):

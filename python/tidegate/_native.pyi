@@ -112,6 +112,16 @@ class Store:
     def copy(
         self, source: str, key: str, when: Condition, storage_class: str, timeout: _Seconds, /
     ) -> Call[str]: ...
+    def copy_from(
+        self,
+        source_store: Store,
+        source: str,
+        key: str,
+        when: Condition,
+        storage_class: str,
+        timeout: _Seconds,
+        /,
+    ) -> Call[str]: ...
     def delete(self, key: str, when: Condition, timeout: _Seconds, /) -> Call[None]: ...
     def delete_many(self, keys: _Keys, timeout: _Seconds, /) -> Call[_Deletions]: ...
     def open_writer(

@@ -175,6 +175,7 @@ class Store:
         source: str,
         destination: str,
         *,
+        source_store: Store | None = None,
         if_absent: bool = False,
         if_unchanged: str | None = None,
         storage_class: str = "",
@@ -183,10 +184,16 @@ class Store:
         """Copies inside the store, and gives the revision. A condition is on the destination.
 
         The copy has the source's type, metadata, headers and tags, but not its storage class.
+        With `source_store`, `source` is a key of that store. The bytes then pass through this
+        process, unless both are buckets of one endpoint and it agrees to copy between them.
         """
         when = condition(if_unchanged, if_absent=if_absent)
-        call = self._handle().copy(source, destination, when, storage_class, timeout)
-        return (yield from written(call))
+        arguments = source, destination, when, storage_class, timeout
+        if source_store is None:
+            return (yield from written(self._handle().copy(*arguments)))
+        if not isinstance(source_store, Store):
+            raise TypeError("source_store must be a Store, from tidegate.open(url)")
+        return (yield from written(self._handle().copy_from(source_store._handle(), *arguments)))
 
     copy = blocking(_copy)
     copy_async = awaitable(_copy)

@@ -1,6 +1,7 @@
 #include "tidegate/store.h"
 
 #include "api/handles.h"
+#include "store/copy_from.h"
 #include "store/probe.h"
 #include "store/put_from.h"
 #include "store/reads.h"
@@ -170,6 +171,17 @@ Future<PutResult> Store::Copy(std::string from, std::string to, CopyOptions opti
   const std::string verb = fmt::format("copy {}{}{} to", store.root, store.prefix, from);
   return RunVerb(*state_, SetUp(store, verb, to, options.timeout), internal::CopyObject,
                  std::move(from), std::move(to), std::move(options));
+}
+
+Future<CopyResult> Store::CopyFrom(const Store& source, std::string from, std::string to,
+                                   CopyFromOptions options) const {
+  const internal::StoreRef& theirs = source.state_->object();
+  const std::string verb = fmt::format("copy {}{}{} to", theirs->root, theirs->prefix, from);
+  // Another client's context belongs to another loop.
+  internal::StoreRef usable = source.state_->engine() == state_->engine() ? theirs : nullptr;
+  return RunVerb(*state_, SetUp(*state_->object(), verb, to, options.timeout),
+                 internal::CopyFromStore, std::move(usable), std::move(from), std::move(to),
+                 std::move(options));
 }
 
 Future<void> Store::Delete(std::string key, DeleteOptions options) const {

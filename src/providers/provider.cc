@@ -26,6 +26,10 @@ Task<Result<std::string>> Provider::ChecksumOf(const ObjectInfo& /*object*/,
   return Ready<Result<std::string>>(std::string());
 }
 
+Task<Result<bool>> Provider::CopiesFrom(Provider& source, Cancellation /*cancel*/) {
+  return Ready<Result<bool>>(&source == this);
+}
+
 Task<Result<PutResult>> Provider::CopyWhole(ObjectInfo /*source*/, WriteTarget /*target*/,
                                             Settle /*settle*/, Cancellation /*cancel*/) {
   return Ready<Result<PutResult>>(Error(Code::kUnsupported, "this store copies only in parts"));
@@ -67,6 +71,12 @@ Task<Result<std::vector<UploadInfo>>> Uploader::ListUploads(std::string /*prefix
   co_return Error(Code::kUnsupported, "this store cannot list unfinished uploads");
 }
 // NOLINTEND(performance-unnecessary-value-param)
+
+Task<Result<ObjectInfo>> Provider::HeadSource(std::string from, const WriteTarget& to,
+                                              Cancellation cancel) {
+  if (to.foreign) return Ready<Result<ObjectInfo>>(to.foreign->object);
+  return Head(std::move(from), /*urgent=*/false, std::move(cancel));
+}
 
 Task<Result<PutResult>> Provider::Compose(std::vector<ObjectInfo> sources, WriteTarget target,
                                           Settle settle, Cancellation cancel) {

@@ -22,6 +22,7 @@
 namespace tidegate::internal {
 
 class CredentialCache;
+class Provider;
 
 // The metadata key of the token by which a write in doubt is recognised.
 inline constexpr std::string_view kWriteIdKey = "tidegate_write_id";
@@ -111,6 +112,13 @@ struct PartSource {
   std::string checksum{};  // May be empty.
 };
 
+// The source of a copy that was named through another open store, for which CopiesFrom holds.
+struct ForeignSource {
+  std::string bucket;
+  std::shared_ptr<Provider> provider;  // For each request of ours that reads the source.
+  ObjectInfo object;                   // As `provider` has shown it. Only that revision is copied.
+};
+
 // The object that a write will make.
 struct WriteTarget {
   std::string key;
@@ -123,6 +131,7 @@ struct WriteTarget {
   std::optional<FileOptions> file_options{};
   std::optional<PartSource> copy_of{};  // Set for an upload whose parts are copied.
   bool unquoted_etag = false;           // A probe has shown that If-Match works only in that form.
+  std::shared_ptr<const ForeignSource> foreign{};  // Set for a copy from such a source.
 };
 
 struct DeleteTarget {
@@ -265,8 +274,18 @@ class Provider : public Uploader {
   // finds that the write has landed, the result is a success with no revision.
   virtual Task<Result<PutResult>> Put(WriteTarget target, Bytes data, Settle settle,
                                       Cancellation cancel) = 0;
-  // Overwrites `to`, which gives only a key and a storage class. All else is the source's. An error
-  // of Code::kUnsupported with the status 400 and no provider code asks for a copy in parts.
+  // Whether Copy, CopyWhole and CopyPart can take a ForeignSource of `source`: its bucket's name
+  // must mean the same bucket in a request of this provider. `source` is of the same class and
+  // endpoint. The store may still refuse. By default, only for this very provider.
+  virtual Task<Result<bool>> CopiesFrom(Provider& source, Cancellation cancel);
+  // The provider that reads the source of a copy to `to`, and the info of that source.
+  Provider& SourceProvider(const WriteTarget& to) {
+    return to.foreign ? *to.foreign->provider : *this;
+  }
+  Task<Result<ObjectInfo>> HeadSource(std::string from, const WriteTarget& to, Cancellation cancel);
+  // Overwrites `to`, which gives only a key, a storage class and `foreign`. All else is the
+  // source's. An error of Code::kUnsupported with the status 400 and no provider code asks for a
+  // copy in parts.
   virtual Task<Result<PutResult>> Copy(std::string from, WriteTarget to, Cancellation cancel) = 0;
   // Needed with `copies_whole`. Makes `target` from `source`, which must still be at its revision.
   // Otherwise as Put.

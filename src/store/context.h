@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -14,6 +15,7 @@
 
 namespace tidegate::internal {
 
+class CopyRoute;
 class ProbeCache;
 
 // What the verbs of one open store work with. For the loop's thread, but for the const methods.
@@ -40,6 +42,8 @@ struct StoreContext {
   std::shared_ptr<StoreContext> origin;  // Set if `provider` was made for that one's settings.
   std::shared_ptr<Provider> provider;
   std::shared_ptr<ProbeCache> probes;
+  // By the source's bucket. Unused if there is an `origin`, whose routes hold.
+  std::map<std::string, std::shared_ptr<CopyRoute>> copy_routes;
   StoreIdentity identity;
   std::string url;     // As it was opened.
   std::string root;    // For messages: put before a whole key, it gives the object's URL.

@@ -45,8 +45,9 @@ Task<Result<PutResult>> WriteInParts(StoreRef store, WriteTarget target, std::ui
 // conditional one is an upload whose parts are copied. So is one that is too large for one request.
 Task<Result<PutResult>> CopySettled(StoreRef store, ObjectInfo source, WriteTarget target,
                                     Cancellation cancel) {
+  Provider& reader = store->provider->SourceProvider(target);
   if (source.has_tags) {
-    TG_AWAIT_ASSIGN(target.tags, store->provider->GetTags(source.key, cancel));
+    TG_AWAIT_ASSIGN(target.tags, reader.GetTags(source.key, cancel));
   }
   if (source.file) target.file_options = FileOptions{source.file->permissions};
   target.content_headers = source.content_headers;
@@ -60,7 +61,7 @@ Task<Result<PutResult>> CopySettled(StoreRef store, ObjectInfo source, WriteTarg
     co_return token.Conclude(std::move(result));
   }
   if (source.checksum.empty()) {
-    TG_AWAIT_ASSIGN(source.checksum, store->provider->ChecksumOf(source, cancel));
+    TG_AWAIT_ASSIGN(source.checksum, reader.ChecksumOf(source, cancel));
   }
   target.copy_of = PartSource{source.size, source.checksum};
   AddPart add = [&](PartQueue& upload, Span span) {
@@ -124,15 +125,22 @@ Task<Result<PutResult>> PutFile(StoreRef store, WriteTarget target,
 
 Task<Result<PutResult>> CopyObject(StoreRef store, std::string from, std::string to,
                                    CopyOptions options, Cancellation cancel) {
-  TG_CO_ASSIGN(const std::string source_key, store->WholeKey(from));
-  WriteTarget target{.key = to,
+  TG_CO_ASSIGN(std::string source_key, store->WholeKey(from));
+  WriteTarget target{.key = std::move(to),
                      .condition = std::move(options.condition),
                      .storage_class = std::move(options.storage_class)};
   TG_CO_ASSIGN(target, CheckWriteTarget(*store, std::move(target)));
+  TG_AWAIT_RETURN(CopyInStore(store, std::move(source_key), std::move(target), std::move(cancel)));
+}
+
+Task<Result<PutResult>> CopyInStore(StoreRef store, std::string source_key, WriteTarget target,
+                                    Cancellation cancel) {
   Provider& provider = *store->provider;
+  const bool onto_itself = source_key == target.key &&
+                           (!target.foreign || target.foreign->bucket == store->identity.bucket);
 
   std::optional<Error> refusal;
-  if (target.condition.kind() == Condition::Kind::kNone && from != to) {
+  if (target.condition.kind() == Condition::Kind::kNone && !onto_itself) {
     TG_AWAIT(auto copied, provider.Copy(source_key, target, cancel));
     // A 400 may mean that the source is too large, or that the provider wants it copied in parts.
     if (copied || copied.error().http_status() != 400 || copied.error().maybe_applied()) {
@@ -140,7 +148,7 @@ Task<Result<PutResult>> CopyObject(StoreRef store, std::string from, std::string
     }
     refusal = copied.error();
   }
-  TG_AWAIT(auto source, provider.Head(source_key, /*urgent=*/false, cancel));
+  TG_AWAIT(auto source, provider.HeadSource(source_key, target, cancel));
   if (refusal) {
     const bool asked = refusal->code() == Code::kUnsupported && refusal->provider_code().empty();
     // SeaweedFS refuses the copy of a missing object as malformed.
@@ -149,7 +157,7 @@ Task<Result<PutResult>> CopyObject(StoreRef store, std::string from, std::string
   }
   TG_CO_CHECK(source);
   // Onto itself, a copy can only change the class.
-  if (from == to &&
+  if (onto_itself &&
       (target.storage_class.empty() || target.storage_class == source->storage_class)) {
     TG_CO_CHECK(CheckCondition(target.condition, &source->revision));
     co_return PutResult{source->revision};

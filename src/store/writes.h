@@ -25,6 +25,10 @@ Task<Result<PutResult>> PutFile(StoreRef store, WriteTarget target,
 Task<Result<PutResult>> CopyObject(StoreRef store, std::string from, std::string to,
                                    CopyOptions options, Cancellation cancel);
 
+// The same with whole keys, for a target that has been checked.
+Task<Result<PutResult>> CopyInStore(StoreRef store, std::string source_key, WriteTarget target,
+                                    Cancellation cancel);
+
 Task<Status> DeleteObject(StoreRef store, std::string key, DeleteOptions options,
                           Cancellation cancel);
 

@@ -62,17 +62,17 @@ RestCall Container::Call(std::string_view verb, std::string method, const std::s
   call.request = {.method = std::move(method),
                   .tls = endpoint_.tls,
                   .host = endpoint_.host,
-                  .path = PathOf(key)};
+                  .path = PathOf(name_, key)};
   if (key.empty()) call.request.query.emplace_back("restype", "container");
   return call;
 }
 
-std::string Container::UrlOf(const std::string& key) const {
-  return endpoint_.origin() + PathOf(key);
+std::string Container::SourceUrl(const std::string& key, const WriteTarget& to) const {
+  return endpoint_.origin() + PathOf(to.foreign ? to.foreign->bucket : name_, key);
 }
 
-std::string Container::PathOf(const std::string& key) const {
-  return fmt::format("{}/{}{}{}", endpoint_.path, PercentEncode(name_), key.empty() ? "" : "/",
+std::string Container::PathOf(const std::string& container, const std::string& key) const {
+  return fmt::format("{}/{}{}{}", endpoint_.path, PercentEncode(container), key.empty() ? "" : "/",
                      PercentEncodePath(key));
 }
 

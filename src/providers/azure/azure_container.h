@@ -20,7 +20,7 @@ class Container final : public RestSession, private Protocol {
   // To a blob or, with no key, to the container. The method gives its class.
   RestCall Call(std::string_view verb, std::string method, const std::string& key) const;
   // For x-ms-copy-source. Whatever the store needs to read it is added when the request is signed.
-  std::string UrlOf(const std::string& key) const;
+  std::string SourceUrl(const std::string& key, const WriteTarget& to) const;
 
   Task<Result<Response>> Send(RestCall call, Cancellation cancel) {
     return RestSession::Send(std::move(call), *this, std::move(cancel));
@@ -34,7 +34,7 @@ class Container final : public RestSession, private Protocol {
   void Sign(Exchange& exchange) override;
   Outcome Judge(const Exchange& exchange, const Response& response) override;
   void AuthorizeSource(Request& request, const Credentials& credentials, WallTime now) const;
-  std::string PathOf(const std::string& key) const;
+  std::string PathOf(const std::string& container, const std::string& key) const;
 
   Endpoint endpoint_;
   std::string account_;

@@ -159,29 +159,41 @@ class BlobProvider : public Provider {
     co_return ResultOf(reply);
   }
 
+  Task<Result<bool>> CopiesFrom(Provider& source, Cancellation /*cancel*/) override {
+    co_return static_cast<BlobProvider&>(source).container_.account() == container_.account();
+  }
+
   // Copy Blob may end later, and leaves an empty blob until then, or for good if it fails. So it
-  // is kept for page and append blobs, whose type nothing else keeps.
+  // is kept for page and append blobs, whose type nothing else keeps. A foreign one is refused.
   Task<Result<PutResult>> Copy(std::string from, WriteTarget to, Cancellation cancel) override {
     TG_AWAIT_CHECK(guard_.Check(to.key, cancel));
-    TG_AWAIT_ASSIGN(const Response head, SendHead(from, /*urgent=*/false, cancel));
-    TG_CO_ASSIGN(ObjectInfo source, WithStatedSize(ReadBlobInfo(head.headers), head.headers));
-    source.key = from;
-    const bool at_once = head.headers.Find("x-ms-blob-type").value_or("BlockBlob") == "BlockBlob";
+    ObjectInfo source;
+    bool at_once = true;
+    if (to.foreign) {
+      source = to.foreign->object;
+    } else {
+      TG_AWAIT_ASSIGN(const Response head, SendHead(from, /*urgent=*/false, cancel));
+      TG_CO_ASSIGN(source, WithStatedSize(ReadBlobInfo(head.headers), head.headers));
+      source.key = from;
+      at_once = head.headers.Find("x-ms-blob-type").value_or("BlockBlob") == "BlockBlob";
+    }
     if (at_once && source.size > kLargestSyncCopy) {
       // The status has store/ copy it in parts.
       co_return Error(Code::kFailed, "the blob is too large for one request", {.http_status = 400});
     }
     if (source.has_tags) {
-      TG_AWAIT_ASSIGN(to.tags, GetTags(from, cancel));
+      TG_AWAIT_ASSIGN(to.tags, SourceProvider(to).GetTags(from, cancel));
     }
     RestCall call = container_.Call("copy to", "PUT", to.key);
     call.mutates = true;
-    call.request.headers.Set("x-ms-copy-source", container_.UrlOf(from));
+    call.request.headers.Set("x-ms-copy-source", container_.SourceUrl(from, to));
+    if (to.foreign)
+      call.request.headers.Set("x-ms-source-if-match", EtagOfRevision(source.revision));
     if (at_once) call.request.headers.Set("x-ms-requires-sync", "true");
     if (at_once) call.copied_bytes = source.size;
     SetTagsAndTier(call.request.headers, to);
     TG_AWAIT(auto reply, container_.Send(std::move(call), cancel));
-    if (!reply && at_once && CannotFetchSource(reply.error())) {
+    if (!reply && at_once && !to.foreign && CannotFetchSource(reply.error())) {
       TG_AWAIT_RETURN(CopyAsOnePart(std::move(source), std::move(to), cancel));
     }
     if (!reply) co_return ExplainCopyFailure(reply.error(), source);
@@ -243,12 +255,14 @@ class BlobProvider : public Provider {
   Task<Result<PartReceipt>> CopyPart(const Upload& upload, PartPlace place, ObjectInfo source,
                                      Span span, Cancellation cancel) override {
     DigestOf(upload).Expect(source.checksum);
-    if (!relays_copies_) {
+    // A foreign source is never read with our credentials by this process.
+    const bool may_relay = !upload.target.foreign;
+    if (!may_relay || !relays_copies_) {
       const std::string id = BlockId(upload, place.number, 0);
       RestCall call = BlockCall("copy a part to", upload, id);
       call.copied_bytes = span.size();
       Headers& headers = call.request.headers;
-      headers.Set("x-ms-copy-source", container_.UrlOf(source.key));
+      headers.Set("x-ms-copy-source", container_.SourceUrl(source.key, upload.target));
       headers.Set("x-ms-source-range", fmt::format("bytes={}-{}", span.begin, span.end - 1));
       headers.Set("x-ms-source-if-match", EtagOfRevision(source.revision));
       TG_AWAIT(const auto reply, container_.Send(std::move(call), cancel));
@@ -256,7 +270,9 @@ class BlobProvider : public Provider {
         DigestOf(upload).Skip();
         co_return PartReceipt{"1"};
       }
-      if (!CannotFetchSource(reply.error())) co_return ExplainCopyFailure(reply.error(), source);
+      if (!may_relay || !CannotFetchSource(reply.error())) {
+        co_return ExplainCopyFailure(reply.error(), source);
+      }
       relays_copies_ = true;
     }
     TG_AWAIT_RETURN(RelayPart(upload, place, source, span, cancel));

@@ -140,10 +140,17 @@ class GcsProvider : public Provider {
                                            std::move(settle), std::move(cancel)));
   }
 
+  // A bucket's name is unique in all of GCS.
+  Task<Result<bool>> CopiesFrom(Provider& /*source*/, Cancellation /*cancel*/) override {
+    co_return true;
+  }
+
   Task<Result<PutResult>> Copy(std::string from, WriteTarget to, Cancellation cancel) override {
-    if (to.storage_class.empty()) TG_AWAIT_RETURN(Rewrite(RewriteCall(from, to.key), cancel));
+    if (to.storage_class.empty() && !to.foreign) {
+      TG_AWAIT_RETURN(Rewrite(RewriteCall(from, to), cancel));
+    }
     // A rewrite that gives a class inherits nothing from its source.
-    TG_AWAIT_ASSIGN(ObjectInfo source, Head(from, /*urgent=*/false, cancel));
+    TG_AWAIT_ASSIGN(ObjectInfo source, HeadSource(from, to, cancel));
     to.content_type = source.content_type;
     to.metadata = source.metadata;
     to.content_headers = source.content_headers;
@@ -152,7 +159,8 @@ class GcsProvider : public Provider {
 
   Task<Result<PutResult>> CopyWhole(ObjectInfo source, WriteTarget target, Settle settle,
                                     Cancellation cancel) override {
-    RestCall call = RewriteCall(source.key, target.key);
+    NoteStored(target.content_headers);
+    RestCall call = RewriteCall(source.key, target);
     call.settle = std::move(settle);
     call.condition = target.condition;
     TG_CO_CHECK(SetCondition(call.request, target.condition));
@@ -247,9 +255,9 @@ class GcsProvider : public Provider {
     return page;
   }
 
-  RestCall RewriteCall(std::string_view from, const std::string& to) const {
-    RestCall call =
-        session_.Call("copy to", RequestClass::kWrite, to, "POST", session_.RewritePath(from, to));
+  RestCall RewriteCall(std::string_view from, const WriteTarget& to) const {
+    RestCall call = session_.Call("copy to", RequestClass::kWrite, to.key, "POST",
+                                  session_.RewritePath(from, to));
     call.mutates = true;
     return call;
   }

@@ -78,8 +78,10 @@ Session::Session(HttpClient http, Endpoint endpoint, const std::string& bucket,
 
 std::string Session::ObjectPath(std::string_view key) const { return ListPath() + Segment(key); }
 
-std::string Session::RewritePath(std::string_view from, std::string_view to) const {
-  return fmt::format("{}/rewriteTo/b/{}/o{}", ObjectPath(from), bucket_, Segment(to));
+std::string Session::RewritePath(std::string_view from, const WriteTarget& to) const {
+  return fmt::format("/storage/v1/b/{}/o{}/rewriteTo/b/{}/o{}",
+                     to.foreign ? PercentEncode(to.foreign->bucket) : bucket_, Segment(from),
+                     bucket_, Segment(to.key));
 }
 
 std::string Session::DownloadPath(std::string_view key) const {

@@ -24,7 +24,7 @@ class Session : public RestSession {
   std::string ListPath() const { return "/storage/v1/b/" + bucket_ + "/o"; }
   std::string UploadPath() const { return "/upload" + ListPath(); }
   std::string ObjectPath(std::string_view key) const;
-  std::string RewritePath(std::string_view from, std::string_view to) const;
+  std::string RewritePath(std::string_view from, const WriteTarget& to) const;
   // In the XML API, as only its downloads carry the object's metadata.
   std::string DownloadPath(std::string_view key) const;
 

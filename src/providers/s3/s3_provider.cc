@@ -18,6 +18,13 @@ bool MayTagTheReply(std::string_view revision, const Bytes& data) {
   return !HasS3Form(revision) || (revision == kMd5OfNothing && !data.empty());
 }
 
+// Empty for requests that go unsigned.
+Task<Result<std::string>> KeyIdOf(const S3Session& session, Cancellation cancel) {
+  if (!session.signs()) co_return std::string();
+  TG_AWAIT_ASSIGN(const auto found, session.credentials()->Get(std::move(cancel)));
+  co_return found->credentials.key_id;
+}
+
 class S3Provider final : public S3Uploader {
  public:
   explicit S3Provider(S3Session session)
@@ -82,14 +89,23 @@ class S3Provider final : public S3Uploader {
     co_return result;
   }
 
+  // A bucket's name is unique on AWS. Elsewhere each tenant may have its own, as on Ceph and Storj,
+  // and only an equal access key shows that the tenant is the same.
+  Task<Result<bool>> CopiesFrom(Provider& source, Cancellation cancel) override {
+    if (IsAmazon()) co_return true;
+    TG_AWAIT_ASSIGN(const std::string ours, KeyIdOf(session_, cancel));
+    TG_AWAIT_ASSIGN(const std::string theirs, KeyIdOf(SessionOf(source), cancel));
+    co_return ours == theirs;
+  }
+
   Task<Result<PutResult>> Copy(std::string from, WriteTarget to, Cancellation cancel) override {
     RestCall call = WriteCall("copy to", "PUT", to.key);
     if (to.storage_class.empty() && session_.dialect().may_copy_storage_class) {
       to.storage_class = "STANDARD";
     }
-    TG_AWAIT(auto source, Head(from, /*urgent=*/false, cancel));
+    TG_AWAIT(auto source, HeadSource(from, to, cancel));
     if (source) {
-      if (NeedsCopyInParts(*source)) {
+      if (NeedsCopyInParts(*source, SessionOf(SourceProvider(to)).is_minio())) {
         co_return Error(Code::kUnsupported, "the object needs a copy in parts",
                         {.http_status = 400});
       }
@@ -99,8 +115,9 @@ class S3Provider final : public S3Uploader {
       // After those two, the copy will be refused as well, with a body that says why.
       co_return source.error();
     }
+    if (to.foreign) TG_AWAIT_CHECK(PinForeignSource(to, call.request.headers, cancel));
     SetAttributes(call.request.headers, to);
-    SetCopySource(call.request.headers, from);
+    SetCopySource(call.request.headers, from, to);
     SetEncryption(call.request.headers);
     Publish(call, to, {});
     call.expected_root = "CopyObjectResult";
@@ -145,6 +162,24 @@ class S3Provider final : public S3Uploader {
     co_return WithDoubt(NotFromAStore(status), true);
   }
 
+  bool IsAmazon() const { return &session_.dialect() == &AmazonDialect(); }
+  static const S3Session& SessionOf(const Provider& other) {
+    return static_cast<const S3Provider&>(other).session_;
+  }
+
+  // The store reads the source with our credentials, which on AWS may be other than the source's.
+  // It must copy only what those have seen: that revision, and no tags that are hidden from them.
+  Task<Status> PinForeignSource(WriteTarget& to, Headers& headers, Cancellation cancel) {
+    const ObjectInfo& source = to.foreign->object;
+    headers.Set("x-amz-copy-source-if-match", EtagOfRevision(source.revision));
+    if (!IsAmazon()) co_return Status();
+    headers.Set("x-amz-tagging-directive", "REPLACE");
+    if (source.has_tags) {
+      TG_AWAIT_ASSIGN(to.tags, SourceProvider(to).GetTags(source.key, std::move(cancel)));
+    }
+    co_return Status();
+  }
+
   // A copy drops the source's website redirect, and on MinIO its `Expires`.
   static bool HasRareHeaders(const ObjectInfo& source) {
     const auto rare = std::span(kContentHeaderNames).subspan(kCommonContentHeaderNames.size());
@@ -153,11 +188,11 @@ class S3Provider final : public S3Uploader {
     });
   }
 
-  bool NeedsCopyInParts(const ObjectInfo& source) const {
+  bool NeedsCopyInParts(const ObjectInfo& source, bool on_minio) const {
     if (source.size > traits_.max_copy_size && !session_.lacks().part_copies) return true;
     // A HEAD of MinIO's has a checksum only if the metadata carries it. A plain copy would void
     // that one, and a copy with restated headers would lose any.
-    return session_.is_minio() && (HasRareHeaders(source) || !source.checksum.empty());
+    return on_minio && (HasRareHeaders(source) || !source.checksum.empty());
   }
 
   // For a source with rare headers, all that it has besides tags goes into `to`, and `headers` has

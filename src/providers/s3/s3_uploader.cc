@@ -96,7 +96,7 @@ Task<Result<PartReceipt>> S3Uploader::CopyPart(const Upload& upload, PartPlace p
   RestCall call = PartCall("copy a part to", upload, place);
   call.expected_root = "CopyPartResult";
   Headers& headers = call.request.headers;
-  SetCopySource(headers, source.key);
+  SetCopySource(headers, source.key, upload.target);
   call.copied_bytes = span.size();
   const std::optional<bool> store_checks = session_.dialect().checks_part_source;
   if (store_checks.value_or(true)) {
@@ -110,7 +110,8 @@ Task<Result<PartReceipt>> S3Uploader::CopyPart(const Upload& upload, PartPlace p
   if (reply || IsRefusedRequest(reply.error())) session_.lacks().part_copies = !reply;
   if (!reply) co_return reply.error();
   if (!store_checks.value_or(session_.is_minio())) {
-    TG_AWAIT_ASSIGN(const ObjectInfo after, Head(source.key, /*urgent=*/false, cancel));
+    TG_AWAIT_ASSIGN(const ObjectInfo after,
+                    SourceProvider(upload.target).Head(source.key, /*urgent=*/false, cancel));
     TG_CO_CHECK(CheckCondition(Condition::Unchanged(source.revision), &after.revision));
   }
   PartReceipt receipt{.tag = reply->document["ETag"].text};
@@ -230,9 +231,10 @@ Task<Status> S3Uploader::SetBody(RestCall& call, Body data, bool keeps_crc) {
   TG_AWAIT_RETURN(RunBlocking(session_.loop(), prove));
 }
 
-void S3Uploader::SetCopySource(Headers& headers, std::string_view key) const {
-  headers.Set("x-amz-copy-source",
-              PercentEncodePath(fmt::format("/{}/{}", session_.address().bucket(), key)));
+void S3Uploader::SetCopySource(Headers& headers, std::string_view key,
+                               const WriteTarget& to) const {
+  const std::string& bucket = to.foreign ? to.foreign->bucket : session_.address().bucket();
+  headers.Set("x-amz-copy-source", PercentEncodePath(fmt::format("/{}/{}", bucket, key)));
 }
 
 void S3Uploader::SetEncryption(Headers& headers) const {

@@ -38,7 +38,7 @@ class S3Uploader : public Provider {
   bool ForbidOverwrite(RestCall& call, const Condition& condition) const;
   Status CheckMetadataNames(const WriteTarget& target) const;
   Task<Status> SetBody(RestCall& call, Body data, bool keeps_crc);
-  void SetCopySource(Headers& headers, std::string_view key) const;
+  void SetCopySource(Headers& headers, std::string_view key, const WriteTarget& to) const;
   void SetEncryption(Headers& headers) const;
 
   S3Session session_;
