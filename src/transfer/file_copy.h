@@ -37,10 +37,8 @@ struct FileCopy {
   std::optional<std::uint64_t> size() const {
     return seen ? std::optional(seen->size) : std::nullopt;
   }
-  // Whether the store can make the copy by itself.
-  bool inside_store() const {
-    return from->root && from->root == to->root && !from->is_local() && !options->write;
-  }
+  // Whether the store is to be asked to make the copy by itself.
+  bool inside_store() const;
 
   const Location* from = nullptr;
   std::string from_key{};
@@ -53,6 +51,7 @@ struct FileCopy {
   const Options* options = nullptr;
   Verb verb = Verb::kCopy;
   Condition condition{};
+  bool relayed = false;  // The store has declined to copy it between buckets.
 };
 
 struct Copied {
@@ -67,7 +66,7 @@ struct Copied {
 // The ways to copy one object. Each keeps the job's `bytes_done` up to date, and leaves the
 // destination whole or as it was, unless that is a stream.
 
-// The bytes stay in the store.
+// The bytes stay in the store. Between two roots, Code::kUnsupported if the store declines.
 Task<Result<Copied>> CopyInsideStore(Job& job, const FileCopy& file);
 // One Get and one Put.
 Task<Result<Copied>> CopyWhole(Job& job, const FileCopy& file);

@@ -151,7 +151,7 @@ TEST_F(MoveTest, ASourceThatItsOwnCopyOverwroteStays) {
   WithModel([](sim::Model& model) {
     model.bucket("alias");
     model.SetHook([&model](const sim::Call& call) {
-      if (call.op == Op::kPut) model.Put("bucket", "a", "1");
+      if (call.op == Op::kCopy) model.Put("bucket", "a", "1");
     });
   });
   EXPECT_EQ(Run(Move, "s3://bucket/a", "s3://alias/a").failed, 1U);

@@ -39,10 +39,12 @@ class PropertiesTest : public FoldersTest {
 
 TEST_F(PropertiesTest, HeadersAndTagsGoAlongAndAMoveKeepsTheClass) {
   for (const std::size_t size : {std::size_t{1}, std::size_t{9} << 20U}) {
-    for (const std::string bucket : {"other", "bucket"}) {
+    // To another name of the server, the bytes pass through.
+    for (const auto& [bucket, host] : std::vector<std::pair<std::string, std::string>>{
+             {"other", "localhost"}, {"other", "127.0.0.1"}, {"bucket", "127.0.0.1"}}) {
       for (const TwoPlaceVerb verb : {CopyOne, Move}) {
         PutDressed(std::string(size, 'x'));
-        Run(verb, "s3://bucket/a", "s3://" + bucket + "/b");
+        Run(verb, Place("s3://bucket/a"), Place("s3://" + bucket + "/b", host), {});
         EXPECT_EQ(errors_, Names{});
         EXPECT_EQ(warnings_, Names{});
         const sim::Attributes copy = AttributesOf(bucket, "b");
@@ -69,6 +71,7 @@ TEST_F(PropertiesTest, AMoveOnAzureKeepsTheTier) {
 
 TEST_F(PropertiesTest, WhatTheTargetRefusesIsNamedAndAMoveKeepsTheSource) {
   PutDressed("1");
+  AddFault({.ops = {Op::kCopy}, .status = 403});
   AddFault({.ops = {Op::kPut},
             .when = [](const sim::Call& call) { return !call.Header("x-amz-tagging").empty(); },
             .status = 403});

@@ -162,6 +162,13 @@ void Sender::OnEnd(const FileCopy& file, const Result<Copied>& copied) {
   } else if (refused_as(Code::kAlreadyExists)) {
     --job_.progress().found;
     Skip(file);
+  } else if (copied.error().code() == Code::kUnsupported && file.inside_store() &&
+             file.from->root != file.to->root) {
+    // It queues again, since it now needs memory.
+    --job_.progress().found;
+    FileCopy again = file;
+    again.relayed = true;
+    Enqueue(std::move(again));
   } else if (refused_as(Code::kUnsupported) && file.seen && !file.condition.best_effort()) {
     --job_.progress().found;
     GiveUpEnforcement(*file.to, file.seen->size);

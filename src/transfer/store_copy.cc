@@ -3,10 +3,36 @@
 #include <utility>
 
 #include "transfer/file_copy.h"
+#include "transfer/properties.h"
 
 namespace tidegate::transfer {
+namespace {
+
+// Buckets may differ in what they keep, so the copy is accounted for as one that was written.
+Task<Result<Copied>> CopyBetweenBuckets(Job& job, const FileCopy& file) {
+  CopyFromOptions options{.condition = file.condition, .server_side_only = true};
+  if (file.verb == Verb::kMove) options.storage_class = file.storage_class;
+  TG_AWAIT_ASSIGN(CopyResult copy,
+                  job.Await(file.to->root->store.CopyFrom(file.from->root->store, file.from_key,
+                                                          file.to_key, options)));
+  Properties properties(job, file);
+  TG_AWAIT_CHECK(properties.Gather(copy.source));
+  job.progress().bytes_done += copy.source.size;
+  TG_AWAIT_RETURN(properties.Conclude({copy.source.size, std::move(copy.revision)}));
+}
+
+}  // namespace
+
+bool FileCopy::inside_store() const {
+  if (!from->root || !to->root || from->is_local() || relayed) return false;
+  const StoreIdentity& source = from->root->store.identity();
+  const StoreIdentity& target = to->root->store.identity();
+  const bool one_endpoint = !source.endpoint.empty() && source.endpoint == target.endpoint;
+  return (from->root == to->root || one_endpoint) && !options->write;
+}
 
 Task<Result<Copied>> CopyInsideStore(Job& job, const FileCopy& file) {
+  if (file.from->root != file.to->root) TG_AWAIT_RETURN(CopyBetweenBuckets(job, file));
   CopyOptions options{.condition = file.condition};
   if (file.verb == Verb::kMove) options.storage_class = file.storage_class;
   TG_AWAIT_ASSIGN(PutResult put,
