@@ -159,7 +159,7 @@ Task<Result<PutResult>> WriteSpooledParts(const Call& call, WriterOptions option
     if (!piece.empty()) page_out = KeepPagedOut(*call.service.loop, piece);
     return internal::Ready<Result<Bytes>>(piece);
   };
-  TG_AWAIT_RETURN(WriteInPieces(call, std::move(options), source));
+  TG_AWAIT_RETURN(WriteInPieces(call, std::move(options), source, /*digest=*/""));
 }
 
 Task<Result<PutResult>> PublishParts(const Call& call, UploadRef upload,

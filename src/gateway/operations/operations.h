@@ -38,7 +38,9 @@ Result<const Operation*> OperationOf(const S3Request& request);
 Task<Status> CheckBucketExists(const Call& call);
 
 // Makes the call's object from `source`. After a failure, no part of it stays in the store.
-Task<Result<PutResult>> WriteInPieces(const Call& call, WriterOptions options, Source source);
+// `digest` is for Publish; if it is empty, it is worked out from the bytes.
+Task<Result<PutResult>> WriteInPieces(const Call& call, WriterOptions options, Source source,
+                                      std::string digest);
 
 // The object that a copy reads, at the revision of which its conditions hold.
 struct Original {

@@ -28,8 +28,8 @@ Task<Result<PutResult>> WriteBody(Call& call, UploadOptions properties, Conditio
   if (call.payload.size().value_or(kLargestBody) > held) {
     auto options = WriteOptions<WriterOptions>(properties, condition);
     options.expected_size = call.payload.size();
-    TG_AWAIT_RETURN(
-        WriteInPieces(call, std::move(options), [&] { return intake.ReadPiece(held); }));
+    TG_AWAIT_RETURN(WriteInPieces(
+        call, std::move(options), [&] { return intake.ReadPiece(held); }, /*digest=*/""));
   }
   TG_AWAIT_ASSIGN(const Body body, intake.ReadAll());
   const auto options = WriteOptions<PutOptions>(properties, condition);
@@ -52,6 +52,22 @@ Result<std::pair<const Bucket*, std::string>> SourceOf(const Call& call) {
   TG_ASSIGN(const Bucket* bucket, call.service.buckets.Find(source.bucket));
   TG_CHECK(bucket->CheckInside(source.key));
   return std::pair(bucket, std::move(source.key));
+}
+
+// The same whichever way the bytes go, so that a repeat is recognised if it goes the other way.
+std::string DigestOfCopy(const Call& call) {
+  return internal::Sha256(fmt::format("copy of {}", call.request.headers.Get("x-amz-copy-source")));
+}
+
+// Code::kUnsupported if the store does not copy between the two buckets.
+Task<Result<PutResult>> CopyFromOtherBucket(const Call& call, Store source, std::string key,
+                                            CopyOptions given) {
+  const CopyFromOptions options{.condition = std::move(given.condition),
+                                .storage_class = std::move(given.storage_class),
+                                .server_side_only = true};
+  TG_AWAIT_ASSIGN(CopyResult copy, call.Await(call.store().CopyFrom(source, std::move(key),
+                                                                    call.request.key, options)));
+  co_return PutResult{std::move(copy.revision)};
 }
 
 // For what the store's own copy cannot do. The bytes pass through the gateway.
@@ -85,8 +101,9 @@ Task<Result<PutResult>> Relay(const Call& call, UploadOptions properties, Condit
   }
   auto options = WriteOptions<WriterOptions>(properties, std::move(condition));
   options.expected_size = info.size;
-  TG_AWAIT(auto result,
-           WriteInPieces(call, std::move(options), [&] { return call.Await(reader.Read()); }));
+  TG_AWAIT(auto result, WriteInPieces(
+                            call, std::move(options), [&] { return call.Await(reader.Read()); },
+                            DigestOfCopy(call)));
   if (result || !unconditional || result.error().code() != Code::kPreconditionFailed)
     co_return result;
   co_return Error(Code::kUnavailable,
@@ -112,30 +129,37 @@ Task<Result<PutResult>> Copy(const Call& call) {
   });
   // The store takes a copy onto itself in its default class for no change.
   const bool resets_class = onto_itself && properties.storage_class.empty();
-  if (!in_one_bucket || resets_class || new_metadata || new_tags || checks_source ||
-      headers.Find(kRedirect)) {
+  if (resets_class || new_metadata || new_tags || checks_source || headers.Find(kRedirect)) {
     TG_AWAIT_RETURN(Relay(call, std::move(properties), condition, !new_metadata, !new_tags));
   }
   const CopyOptions options{.condition = condition, .storage_class = properties.storage_class};
-  TG_AWAIT_RETURN(Publish(call, condition, internal::Sha256("copy of " + source.second), [&] {
+  const Send send = [&] {
+    if (!in_one_bucket)
+      return CopyFromOtherBucket(call, source.first->store, source.second, options);
     return call.Await(call.store().Copy(source.second, call.request.key, options));
-  }));
+  };
+  TG_AWAIT(auto copied, Publish(call, condition, DigestOfCopy(call), send));
+  if (copied || in_one_bucket || copied.error().code() != Code::kUnsupported) co_return copied;
+  TG_AWAIT_RETURN(
+      Relay(call, std::move(properties), condition, /*keeps_metadata=*/true, /*keeps_tags=*/true));
 }
 
 }  // namespace
 
-Task<Result<PutResult>> WriteInPieces(const Call& call, WriterOptions options, Source source) {
+Task<Result<PutResult>> WriteInPieces(const Call& call, WriterOptions options, Source source,
+                                      std::string digest) {
   const Condition condition = options.condition;
   TG_CO_ASSIGN(Writer writer, call.store().OpenWriter(call.request.key, std::move(options)));
   internal::Hasher hasher(internal::Hasher::Algorithm::kSha256);
   while (true) {
     TG_AWAIT_ASSIGN(const Bytes piece, source());
     if (piece.empty()) break;
-    if (IsConditional(condition)) hasher.Add(piece.view());
+    if (IsConditional(condition) && digest.empty()) hasher.Add(piece.view());
     TG_AWAIT_CHECK(call.Await(writer.Write(piece)));
   }
+  if (digest.empty()) digest = hasher.Finish();
   TG_AWAIT_RETURN(
-      Publish(call, condition, hasher.Finish(), [&] { return call.Await(writer.Finish()); }));
+      Publish(call, condition, std::move(digest), [&] { return call.Await(writer.Finish()); }));
 }
 
 GetOptions Original::Pinned(Range range) const {
