@@ -5,7 +5,7 @@
 
 #include "store/copy_route.h"
 #include "store/object_reader.h"
-#include "store/object_writer.h"
+#include "store/put_from.h"
 #include "store/writes.h"
 
 namespace tidegate::internal {
@@ -80,16 +80,6 @@ Task<Result<CopyResult>> CopyServerSide(StoreRef store, StoreRef source, std::st
   co_return refusal;
 }
 
-Task<Result<PutResult>> PipeObject(ObjectReader& reader, ObjectWriter& writer,
-                                   Cancellation cancel) {
-  while (true) {
-    TG_AWAIT_ASSIGN(Bytes piece, reader.Read(cancel));
-    if (piece.empty()) break;
-    TG_AWAIT_CHECK(writer.Write(std::move(piece), cancel));
-  }
-  TG_AWAIT_RETURN(writer.Finish(std::move(cancel)));
-}
-
 // `to` is as the user gave it.
 Task<Result<CopyResult>> CopyThroughClient(StoreRef store, StoreRef source, std::string from,
                                            WriteTarget to, Cancellation cancel) {
@@ -108,11 +98,9 @@ Task<Result<CopyResult>> CopyThroughClient(StoreRef store, StoreRef source, std:
     TG_AWAIT_ASSIGN(to.tags, source->provider->GetTags(source_key, cancel));
   }
   TG_CO_ASSIGN(to, CheckWriteTarget(*store, std::move(to)));
-  const auto writer = std::make_shared<ObjectWriter>(store, std::move(to), info.size);
-  TG_AWAIT(auto written, PipeObject(*reader, *writer, std::move(cancel)));
-  writer->Drop();
-  TG_CO_CHECK(written);
-  co_return CopyResult{std::move(written->revision), info};
+  TG_AWAIT_ASSIGN(PutResult written,
+                  WriteRest(store, std::move(to), *reader, {}, std::move(cancel)));
+  co_return CopyResult{std::move(written.revision), info};
 }
 
 }  // namespace

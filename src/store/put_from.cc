@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "store/object_reader.h"
 #include "store/object_writer.h"
 #include "store/ranged_download.h"
 #include "store/reads.h"
@@ -48,29 +47,27 @@ class Watchdog {
   TimePoint moved_at_;
 };
 
-Task<Status> PassOn(ObjectReader& reader, ObjectWriter& writer, Watchdog& watchdog) {
+Task<Status> PassOn(ObjectReader& reader, ObjectWriter& writer,
+                    const std::function<void(std::uint64_t)>& on_moved, Cancellation cancel) {
   while (true) {
-    TG_AWAIT_ASSIGN(const Bytes piece, reader.Read(watchdog.token()));
+    TG_AWAIT_ASSIGN(const Bytes piece, reader.Read(cancel));
     if (piece.empty()) co_return Status();
-    TG_AWAIT_CHECK(writer.Write(piece, watchdog.token()));
-    watchdog.OnMoved(piece.size());
+    TG_AWAIT_CHECK(writer.Write(piece, cancel));
+    if (on_moved) on_moved(piece.size());
   }
 }
 
-Task<Result<PutResult>> CopyThroughBuffers(StoreRef store, WriteTarget target, StoreRef source,
-                                           ObjectInfo object, Watchdog& watchdog) {
-  GetOptions options{.condition = Pinned(object)};
-  TG_AWAIT_ASSIGN(const auto reader, ObjectReader::Open(std::move(source), object.key,
-                                                        std::move(options), watchdog.token()));
-  TG_CO_CHECK(CheckSameRevision(reader->info(), object));
-  ObjectWriter writer(std::move(store), std::move(target), object.size);
-  TG_AWAIT(const Status passed, PassOn(*reader, writer, watchdog));
-  if (passed) TG_AWAIT_RETURN(writer.Finish(watchdog.token()));
-  TG_AWAIT_VOID(writer.Abort(watchdog.token()));
+}  // namespace
+
+Task<Result<PutResult>> WriteRest(StoreRef store, WriteTarget target, ObjectReader& reader,
+                                  std::function<void(std::uint64_t)> on_moved,
+                                  Cancellation cancel) {
+  ObjectWriter writer(std::move(store), std::move(target), reader.info().size);
+  TG_AWAIT(const Status passed, PassOn(reader, writer, on_moved, cancel));
+  if (passed) TG_AWAIT_RETURN(writer.Finish(std::move(cancel)));
+  TG_AWAIT_VOID(writer.Abort(std::move(cancel)));
   co_return passed.error();
 }
-
-}  // namespace
 
 Task<Result<PutResult>> PutFrom(StoreRef store, WriteTarget target, StoreRef source,
                                 ObjectInfo object, Timeout longest_silence,
@@ -98,8 +95,12 @@ Task<Result<PutResult>> PutFrom(StoreRef store, WriteTarget target, StoreRef sou
                               on_moved, watchdog.token()));
     }
   }
-  TG_AWAIT_RETURN(CopyThroughBuffers(std::move(store), std::move(target), std::move(source),
-                                     std::move(object), watchdog));
+  GetOptions options{.condition = Pinned(object)};
+  TG_AWAIT_ASSIGN(const auto reader, ObjectReader::Open(std::move(source), object.key,
+                                                        std::move(options), watchdog.token()));
+  TG_CO_CHECK(CheckSameRevision(reader->info(), object));
+  TG_AWAIT_RETURN(
+      WriteRest(std::move(store), std::move(target), *reader, on_moved, watchdog.token()));
 }
 
 }  // namespace tidegate::internal

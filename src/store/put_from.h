@@ -2,11 +2,17 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 
-#include "store/context.h"
+#include "store/object_reader.h"
 
 namespace tidegate::internal {
+
+// Writes what `reader` has yet to give, through the stores' buffers. `target` has been checked.
+// `on_moved`, which may be empty, is told the size of each piece.
+Task<Result<PutResult>> WriteRest(StoreRef store, WriteTarget target, ObjectReader& reader,
+                                  std::function<void(std::uint64_t)> on_moved, Cancellation cancel);
 
 // The work of Store::PutFrom. `target` and `object` have the user's keys, and `progress` may be
 // null.

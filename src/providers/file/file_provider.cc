@@ -78,19 +78,6 @@ Status RemoveFile(const std::string& root, const DeleteTarget& target, const std
   return {};
 }
 
-// A write to `path` can never work while a folder has that name, or a file that of a folder above
-// it. That is the key's fault, and not the disk's.
-template <class T>
-Result<T> ExplainClash(const std::string& path, Result<T> written) {
-  if (written || written.error().code() != Code::kFailed) return written;
-  FileStatus status{};
-  const bool clashes =
-      stat(path.c_str(), &status) == 0 ? S_ISDIR(status.st_mode) : errno == ENOTDIR;
-  if (!clashes) return written;
-  return InvalidArgument("{}; on a disk, one name cannot be both an object and the start of others",
-                         written.error().message());
-}
-
 // The walks of listings that have more pages, so that no page reads its folders again. A page
 // token works without its walk too, so old ones can be dropped.
 class PausedWalks {
@@ -231,9 +218,9 @@ class FileProvider : public Provider, private FileAccess {
     const std::string id = loop_.RandomId();
     TG_AWAIT_RETURN(disk_.Run(kToWrite, cancel, [&](const StopFlag& stop) -> Result<PutResult> {
       StagedFile file(root_ + target.key, target, id);
-      TG_CHECK(ExplainClash(root_ + target.key, file.Create()));
+      TG_CHECK(file.Create());
       TG_CHECK(file.Write(0, data.view(), stop));
-      return ExplainClash(root_ + target.key, file.Publish(stop));
+      return file.Publish(stop);
     }));
   }
 
@@ -246,9 +233,9 @@ class FileProvider : public Provider, private FileAccess {
       to.metadata = info.metadata;
       to.file_options = FileOptions{info.file.value_or(FileInfo()).permissions};
       StagedFile file(root_ + to.key, to, id);
-      TG_CHECK(ExplainClash(root_ + to.key, file.Create()));
+      TG_CHECK(file.Create());
       TG_CHECK(file.CopyFrom(source, {0, info.size}, 0, stop));
-      return ExplainClash(root_ + to.key, file.Publish(stop));
+      return file.Publish(stop);
     }));
   }
 
@@ -280,8 +267,7 @@ class FileProvider : public Provider, private FileAccess {
     TG_AWAIT_ASSIGN(const DescriptorLease lease, disk_.Lease(kToWrite, cancel));
     TG_CO_CHECK(cancel.Check());
     auto file = std::make_unique<StagedFile>(root_ + target.key, target, id);
-    TG_AWAIT_CHECK(
-        RunBlocking(loop_, [&] { return ExplainClash(root_ + target.key, file->Create()); }));
+    TG_AWAIT_CHECK(RunBlocking(loop_, [&] { return file->Create(); }));
     // Their owner decides when uploads end, so one that waited for another's file could wait for
     // ever. With no room, it is closed instead.
     auto kept = DescriptorsToKeep(loop_) > 0 ? std::make_unique<KeptDescriptor>() : nullptr;
@@ -317,7 +303,7 @@ class FileProvider : public Provider, private FileAccess {
                                          Settle /*settle*/, Cancellation cancel) override {
     TG_CO_ASSIGN(StagedFile* const file, Find(upload));
     TG_AWAIT_ASSIGN(PutResult result, disk_.Run(kToWrite, cancel, [&](const StopFlag& stop) {
-      return ExplainClash(root_ + upload.target.key, file->Publish(stop));
+      return file->Publish(stop);
     }));
     uploads_.erase(upload.id);
     co_return std::move(result);

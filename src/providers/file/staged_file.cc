@@ -22,7 +22,10 @@ constexpr std::uint64_t kCopyStep = kMiB;
 constexpr std::uint64_t kScanStep = kMiB / 4;
 constexpr mode_t kPermissionBits = 0777;
 
-Error Clash() { return {Code::kFailed, "a file is in the way of a folder that the key needs"}; }
+Error Clash(std::string_view what = "a file is in the way of a folder that the key needs") {
+  return InvalidArgument("{}; on a disk, one name cannot be both an object and the start of others",
+                         what);
+}
 
 // What is at `path` itself, if anything.
 Result<std::optional<FileStatus>> Examine(const std::string& path) {
@@ -34,7 +37,7 @@ Result<std::optional<FileStatus>> Examine(const std::string& path) {
 
 Status CheckReplaceable(const std::optional<FileStatus>& status) {
   if (!status || S_ISREG(status->st_mode)) return {};
-  if (S_ISDIR(status->st_mode)) return Error(Code::kFailed, "a folder has this name");
+  if (S_ISDIR(status->st_mode)) return Clash("a folder has this name");
   return NotRegularFile();
 }
 
