@@ -114,9 +114,9 @@ class Store {
   // reading back; where that cannot tell, the error is `maybe_applied`.
   Future<PutResult> Put(std::string key, Bytes data, PutOptions options = {}) const;
 
-  // Writes the bytes of `object`, as Head of `source` gave it, through this client. Otherwise as
-  // Put: it takes none of the object's properties. If that revision is gone, the error is
-  // Code::kPreconditionFailed or Code::kNotFound. `source` belongs to the same Client.
+  // Writes the bytes of `object`, as Head or Get of `source` gave it, through this client.
+  // Otherwise as Put: it takes none of the object's properties. If that revision is gone, the error
+  // is Code::kPreconditionFailed or Code::kNotFound. `source` belongs to the same Client.
   //
   // This is the fastest way to download a large file or, with StoreTraits::streams_files, to upload
   // one. Its ranges or parts then hold no buffers, so as many go at once as the link carries.

@@ -15,7 +15,7 @@
 
 namespace tidegate::internal {
 
-// One revision of a local file, held open. Thread-safe.
+// One revision of a local file. Thread-safe.
 class OpenFile {
  public:
   virtual ~OpenFile() = default;

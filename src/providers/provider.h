@@ -225,7 +225,7 @@ class FileAccess {
  public:
   virtual ~FileAccess() = default;
 
-  // That revision of a file. Null if no descriptor can be spared to hold it open.
+  // That revision of a file.
   virtual Task<Result<std::shared_ptr<const OpenFile>>> Open(std::string key, std::string revision,
                                                              Cancellation cancel) = 0;
   // Adds bytes to an upload, in any order, in place of parts.

@@ -33,6 +33,10 @@ Task<Result<Response>> RestSession::Send(RestCall call, Protocol& protocol, Canc
 
 Task<Outcome> RestSession::SendOnce(const RestCall& call, Protocol& protocol, Attempt attempt,
                                     Response& response) {
+  // An attempt that has lost to another must leave the state of the call alone.
+  const auto superseded = [&attempt] { return attempt.claim_reply && attempt.cancel.cancelled(); };
+  if (superseded())
+    co_return Outcome{.verdict = Verdict::kPermanent, .error = attempt.cancel.reason()};
   Exchange exchange{call, attempt};
   protocol.Route(exchange);
   Status ready;
@@ -65,7 +69,7 @@ Task<Outcome> RestSession::SendOnce(const RestCall& call, Protocol& protocol, At
                           std::chrono::seconds(call.copied_bytes / kSlowestCopyBytesPerSecond)));
   if (outcome.verdict == Verdict::kOk) co_return outcome;
   if (receiver) outcome.advanced = receiver->advanced();
-  if (call.on_failure) call.on_failure(outcome);
+  if (call.on_failure && !superseded()) call.on_failure(outcome);
   co_return outcome;
 }
 

@@ -76,7 +76,9 @@ Task<Result<CopyResult>> CopyServerSide(StoreRef store, StoreRef source, std::st
   if (!MayWorkThroughClient(error, target.condition)) co_return error;
   const Error refusal = CausedBy(
       Code::kUnsupported, "the store does not make this copy itself: " + error.message(), error);
-  if (error.http_status() != 0) route.NoteRefusal(refusal);
+  // A source that has just been replaced says nothing of the next.
+  if (error.http_status() != 0 && error.code() != Code::kPreconditionFailed)
+    route.NoteRefusal(refusal);
   co_return refusal;
 }
 

@@ -15,15 +15,22 @@ constexpr Duration kSlowestMiB = std::chrono::seconds(8);
 
 LinkWindow::LinkWindow(Loop& loop) : loop_(loop), limit_(kStreams), line_(loop), changed_(loop) {}
 
-Task<Result<std::unique_ptr<LinkWindow::Slot>>> LinkWindow::Enter(Cancellation cancel) {
+Task<Result<std::unique_ptr<LinkWindow::Slot>>> LinkWindow::Enter(Callback on_queue_moved,
+                                                                  Cancellation cancel) {
+  const auto place = waiting_.insert(waiting_.end(), std::move(on_queue_moved));
+  TG_AWAIT(auto slot, WaitForSlot(std::move(cancel)));
+  waiting_.erase(place);
+  co_return slot;
+}
+
+void LinkWindow::NoteMovement() const {
+  for (const Callback& tell : waiting_) tell();
+}
+
+Task<Result<std::unique_ptr<LinkWindow::Slot>>> LinkWindow::WaitForSlot(Cancellation cancel) {
   TG_AWAIT_ASSIGN(const Mutex::Turn turn, line_.Lock(cancel));
-  Status status = cancel.Check();
-  ++waiting_;
-  while (status && in_flight_ >= limit_.limit()) {
-    TG_AWAIT(status, changed_.Wait(cancel));
-  }
-  --waiting_;
-  TG_CO_CHECK(status);
+  while (in_flight_ >= limit_.limit()) TG_AWAIT_CHECK(changed_.Wait(cancel));
+  TG_CO_CHECK(cancel.Check());
   co_return std::make_unique<Slot>(*this);
 }
 
@@ -32,6 +39,7 @@ LinkWindow::Slot::Slot(LinkWindow& window)
 
 LinkWindow::Slot::~Slot() {
   --window_.in_flight_;
+  window_.NoteMovement();
   window_.changed_.NotifyAll();
 }
 
@@ -43,7 +51,7 @@ void LinkWindow::Slot::Measure(std::uint64_t bytes) {
   if (std::exchange(measured_, true)) return;
   const Duration for_a_mib =
       FromSeconds(ToSeconds(window_.loop_.Now() - given_) * kMiB / static_cast<double>(bytes));
-  const bool in_use = 2 * window_.in_flight_ > window_.limit_.limit() || window_.waiting_ > 0;
+  const bool in_use = 2 * window_.in_flight_ > window_.limit_.limit() || !window_.waiting_.empty();
   window_.limit_.OnDelay(for_a_mib, in_flight_, in_use && for_a_mib < kSlowestMiB);
   window_.changed_.NotifyAll();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <memory>
 
 #include "async/wait.h"
@@ -36,16 +37,19 @@ class LinkWindow {
 
   explicit LinkWindow(Loop& loop);
 
-  // Served in order.
-  Task<Result<std::unique_ptr<Slot>>> Enter(Cancellation cancel);
+  // Served in order. Meanwhile `on_queue_moved` is called whenever a holder of a slot has moved.
+  Task<Result<std::unique_ptr<Slot>>> Enter(Callback on_queue_moved, Cancellation cancel);
+  void NoteMovement() const;
 
  private:
+  Task<Result<std::unique_ptr<Slot>>> WaitForSlot(Cancellation cancel);
+
   Loop& loop_;
   ConcurrencyLimit limit_;
   Mutex line_;
   Notifier changed_;
   int in_flight_ = 0;
-  int waiting_ = 0;
+  std::list<Callback> waiting_;
 };
 
 }  // namespace tidegate::internal

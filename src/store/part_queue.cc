@@ -36,14 +36,15 @@ Task<Status> PartQueue::AddPart(Bytes data, Cancellation cancel) {
   return Add(size, size, std::move(send), std::move(cancel));
 }
 
-Task<Status> PartQueue::AddStreamedPart(Body data, Callback on_sent, Cancellation cancel) {
+Task<Status> PartQueue::AddStreamedPart(Body data, Callback on_sent, Callback on_queue_moved,
+                                        Cancellation cancel) {
   const CancelSource scope(cancel, stop_.token());
   // The wait for the upload's id would pass for a slow link.
   while (!receipts_.empty() && session_.upload().id.empty()) {
     TG_AWAIT_CHECK(changed_.Wait(scope.token()));
   }
   TG_AWAIT_ASSIGN(const std::shared_ptr<LinkWindow::Slot> slot,
-                  store_->uplink.Enter(scope.token()));
+                  store_->uplink.Enter(std::move(on_queue_moved), scope.token()));
   SendPart send = [this, data, slot, on_sent = std::move(on_sent)](PartPlace place) {
     return Stream(std::move(place), data, *slot, on_sent);
   };

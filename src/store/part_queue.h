@@ -27,8 +27,9 @@ class PartQueue : public std::enable_shared_from_this<PartQueue> {
   // Each ends once the part is under way. This one waits for room in the store's buffer.
   Task<Status> AddPart(Bytes data, Cancellation cancel);
   // This one waits for room on the store's uplink instead. `on_sent` is called if it succeeds
-  // before any Abort.
-  Task<Status> AddStreamedPart(Body data, Callback on_sent, Cancellation cancel);
+  // before any Abort. `on_queue_moved` is as for LinkWindow.
+  Task<Status> AddStreamedPart(Body data, Callback on_sent, Callback on_queue_moved,
+                               Cancellation cancel);
   Task<Status> AddCopiedPart(ObjectInfo source, Span span, Cancellation cancel);
 
   Task<Result<PutResult>> Complete(Cancellation cancel);

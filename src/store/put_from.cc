@@ -90,10 +90,8 @@ Task<Result<PutResult>> PutFrom(StoreRef store, WriteTarget target, StoreRef sou
       object.size > store->settings.part_size) {
     TG_AWAIT_ASSIGN(auto file,
                     from_disk->Open(std::move(source_key), object.revision, watchdog.token()));
-    if (file) {
-      TG_AWAIT_RETURN(PutFile(std::move(store), std::move(target), std::move(file), object.size,
-                              on_moved, watchdog.token()));
-    }
+    TG_AWAIT_RETURN(PutFile(std::move(store), std::move(target), std::move(file), object.size,
+                            on_moved, watchdog.token()));
   }
   GetOptions options{.condition = Pinned(object)};
   TG_AWAIT_ASSIGN(const auto reader, ObjectReader::Open(std::move(source), object.key,

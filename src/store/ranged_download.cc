@@ -67,6 +67,7 @@ class RangedDownload {
     }
 
     void OnData(std::string_view data) override {
+      download_.source_->downlink.NoteMovement();
       while (!data.empty() && queued_ < span_.size()) {
         if (block_.empty()) OpenBlock();
         const std::string_view part = data.substr(0, block_size_ - block_.size());
@@ -134,8 +135,9 @@ class RangedDownload {
   }
 
   Task<Status> StartRanges() {
+    const Callback on_queue_moved = [this] { on_arrived_(0); };
     for (std::uint64_t at = 0; at < object_.size; at += source_->settings.part_size) {
-      TG_AWAIT_ASSIGN(auto slot, source_->downlink.Enter(stop_.token()));
+      TG_AWAIT_ASSIGN(auto slot, source_->downlink.Enter(on_queue_moved, stop_.token()));
       const Span span{at, std::min(object_.size, at + source_->settings.part_size)};
       tasks_.Spawn(StopIfFails(Fetch(span, std::move(slot))));
     }
@@ -192,6 +194,7 @@ class RangedDownload {
       while (!unverified_.contains(at)) TG_AWAIT_CHECK(range_written_.Wait(stop_.token()));
       const Span span = unverified_.extract(at).mapped();
       if (check.active()) TG_AWAIT_CHECK(files_.ScanWritten(upload_, span, add, stop_.token()));
+      on_arrived_(0);
       at = span.end;
     }
     co_return check.Finish();

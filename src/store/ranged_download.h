@@ -10,7 +10,7 @@ namespace tidegate::internal {
 // Makes the local file `target` of `disk` from `object` of `source`, which has the user's key.
 // Ranges are fetched side by side, as many as the source's downlink carries, and each streams to
 // its place in the file. The file is published once it matches the store's checksum. `on_arrived`
-// is told the size of each piece.
+// is told the size of each piece, and zero for other signs of progress.
 Task<Result<PutResult>> DownloadRanges(StoreRef source, ObjectInfo object, StoreRef disk,
                                        WriteTarget target,
                                        std::function<void(std::uint64_t)> on_arrived,

@@ -117,7 +117,8 @@ Task<Result<PutResult>> PutFile(StoreRef store, WriteTarget target,
   std::set<std::uint64_t> counted;
   AddPart add = [&](PartQueue& upload, Span span) {
     const auto count = [&, span] { on_sent(counted.insert(span.begin).second ? span.size() : 0); };
-    return upload.AddStreamedPart({file, span}, count, cancel);
+    return upload.AddStreamedPart(
+        {file, span}, count, [&on_sent] { on_sent(0); }, cancel);
   };
   TG_AWAIT_RETURN(WriteInParts(store, std::move(target), size, store->settings.part_size,
                                std::move(add), cancel));

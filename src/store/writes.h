@@ -16,7 +16,7 @@ Task<Result<PutResult>> PutSettled(StoreRef store, WriteTarget target, Bytes dat
                                    Cancellation cancel);
 
 // Writes the `size` bytes of `file` in parts, which are read as they are sent. `on_sent` is told
-// the size of each. It needs ProviderTraits::streams_parts.
+// the size of each, and zero for other signs of progress. It needs ProviderTraits::streams_parts.
 Task<Result<PutResult>> PutFile(StoreRef store, WriteTarget target,
                                 std::shared_ptr<const OpenFile> file, std::uint64_t size,
                                 std::function<void(std::uint64_t)> on_sent, Cancellation cancel);

@@ -178,7 +178,10 @@ bool CanStream(const FileCopy& file) {
 
 Task<Result<Copied>> CopyStreamed(Job& job, const FileCopy& file) {
   const Store& source = file.from->root->store;
-  TG_AWAIT_ASSIGN(const ObjectInfo info, job.Await(source.Head(file.from_key)));
+  // A HEAD may be refused, or describe an object that the server has unpacked.
+  const GetOptions first_byte{.range = {0, 1}, .skip_checksum_request = true};
+  TG_AWAIT_ASSIGN(const GetResult got, job.Await(source.Get(file.from_key, first_byte)));
+  const ObjectInfo& info = got.info;
   TG_CO_CHECK(CheckSize(file, info));
   Properties properties(job, file);
   while (true) {

@@ -144,6 +144,17 @@ TEST_F(StreamedOnAzure, TheTimeoutLimitsSilenceAndNotTheWhole) {
   EXPECT_TRUE(FolderIsEmpty());
 }
 
+TEST_F(StreamedOnAzure, WaitingBehindFilesThatMoveIsNoSilence) {
+  model.Put(profile.bucket(), "a", Pattern(2 * kMiB));
+  Thin(Effect::kSlowDownload, 50e3);
+  const Store store = InSmallRanges({{"timeout", "2s"}});
+  const ObjectInfo info = store.Head("a").Wait().value();
+  const Future<PutResult> first = disk.PutFrom("first", store, info);
+  loop.RunFor(1s);
+  EXPECT_TRUE(Succeeds(disk.PutFrom("second", store, info).Wait()));
+  EXPECT_TRUE(Succeeds(first.Wait()));
+}
+
 TEST_F(StreamedOnAzure, ConditionsHoldAndAnotherClientsStoreIsRefused) {
   folder.Write("file", data);
   folder.Write("copy", "old");

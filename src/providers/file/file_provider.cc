@@ -27,6 +27,7 @@ constexpr int kToRead = 1;
 constexpr int kToList = 2;
 constexpr int kToWrite = 2;
 constexpr int kToCopy = kToRead + kToWrite;
+constexpr int kLeftForConnections = 64;
 
 Status CheckRevision(const std::string& path, const Condition& condition) {
   FileStatus status{};
@@ -138,12 +139,18 @@ class Disk {
   Mutex line_;
 };
 
+// Where no descriptor can be spared to hold the file open, each read opens it.
 class HeldFile final : public OpenFile {
  public:
-  explicit HeldFile(SourceFile file) : file_(std::move(file)) {}
+  HeldFile(std::string path, SourceFile file, bool holds_it)
+      : path_(std::move(path)), pinned_(Condition::Unchanged(file.info().revision)) {
+    if (!holds_it) return;
+    kept_.emplace();
+    file_ = std::move(file);
+  }
 
   Status Read(std::uint64_t offset, std::span<char> into) const override {
-    Status read = file_.Read(offset, into, never_);
+    Status read = file_ ? file_->Read(offset, into, never_) : OpenAndRead(offset, into);
     const std::lock_guard lock(mutex_);
     if (status_) status_ = read;
     return read;
@@ -155,8 +162,15 @@ class HeldFile final : public OpenFile {
   }
 
  private:
-  KeptDescriptor kept_;
-  SourceFile file_;
+  Status OpenAndRead(std::uint64_t offset, std::span<char> into) const {
+    TG_ASSIGN(const SourceFile file, SourceFile::Open(path_, pinned_));
+    return file.Read(offset, into, never_);
+  }
+
+  std::string path_;
+  Condition pinned_;
+  std::optional<KeptDescriptor> kept_;
+  std::optional<SourceFile> file_;
   const StopFlag never_ = false;
   mutable std::mutex mutex_;
   mutable Status status_;
@@ -328,10 +342,10 @@ class FileProvider : public Provider, private FileAccess {
   Task<Result<std::shared_ptr<const OpenFile>>> Open(std::string key, std::string revision,
                                                      Cancellation cancel) override {
     using Opened = Result<std::shared_ptr<const OpenFile>>;
-    if (DescriptorsToKeep(loop_) <= 0) co_return Opened(nullptr);
+    const bool holds_it = DescriptorsToKeep(loop_) > kLeftForConnections;
     TG_AWAIT_RETURN(disk_.Run(kToRead, cancel, [&](const StopFlag& /*stop*/) -> Opened {
       TG_ASSIGN(SourceFile file, SourceFile::Open(root_ + key, Condition::Unchanged(revision)));
-      return Opened(std::make_shared<const HeldFile>(std::move(file)));
+      return Opened(std::make_shared<const HeldFile>(root_ + key, std::move(file), holds_it));
     }));
   }
 
