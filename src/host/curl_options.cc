@@ -18,8 +18,8 @@ namespace {
 
 constexpr long kSmallBuffer = 16L * 1024;
 constexpr long kMediumBuffer = 48L * 1024;
+constexpr long kUploadBuffer = 128L * 1024;
 constexpr long kLargeBuffer = 512L * 1024;
-constexpr long kUploadBuffer = 256L * 1024;
 constexpr int kMostLargeBuffers = 16;
 constexpr long kNeverSeconds = 20L * 24 * 3600;  // Near the most that libcurl takes.
 
@@ -76,7 +76,6 @@ void SetMethodAndBody(CURL* easy, const Request& request) {
     } else {
       curl_easy_setopt(easy, CURLOPT_POSTFIELDS, size == 0 ? "" : request.body.view().data());
     }
-    if (size > kLargeBuffer) curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, kUploadBuffer);
   }
   curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, method.c_str());
 }
@@ -162,12 +161,20 @@ std::size_t BodyFeed::OnRead(char* into, std::size_t /*one*/, std::size_t room, 
   return count;
 }
 
-// libcurl allocates it for each request, and as much again for a pause. Large objects are read in
-// ranges.
-void SetReceiveBuffer(CURL* easy, const Request& request, int under_way) {
-  const bool large = request.headers.Find("range") && under_way <= kMostLargeBuffers;
-  const long for_get = large ? kLargeBuffer : kMediumBuffer;
+// libcurl allocates them for each request, and the receiving one again for a pause. Large objects
+// are read in ranges. TLS moves 16 KiB at a time whatever the buffer, and `kReadAheadMargin` counts
+// on a small one.
+void SetBuffers(CURL* easy, const Request& request, int under_way) {
+  const bool large = !request.tls && under_way <= kMostLargeBuffers;
+  const long for_get = large && !RangeOf(request).empty() ? kLargeBuffer : kMediumBuffer;
   curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, request.method == "GET" ? for_get : kSmallBuffer);
+  if (std::cmp_greater(request.body.size(), kLargeBuffer)) {
+    curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, large ? kLargeBuffer : kUploadBuffer);
+  }
+}
+
+std::string_view RangeOf(const Request& request) {
+  return request.headers.Find("range").value_or(request.headers.Get("x-ms-range"));
 }
 
 void SetProxy(CURL* easy, const std::optional<Proxy>& proxy) {

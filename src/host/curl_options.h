@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "base/descriptor.h"
@@ -28,8 +29,10 @@ Status CheckRequest(const Request& request, const ConnectionSettings& settings);
 // The list that it returns, and the request's body, must outlive the transfer.
 [[nodiscard]] HeaderList SetRequest(CURL* easy, const Request& request,
                                     const ConnectionSettings& settings);
-// Sizes the memory that a reply is read into, with `under_way` transfers in all.
-void SetReceiveBuffer(CURL* easy, const Request& request, int under_way);
+// Sizes the memory that the bodies pass through, with `under_way` transfers in all.
+void SetBuffers(CURL* easy, const Request& request, int under_way);
+// The value of the Range header, or of Azure's form of it. Empty if there is none.
+std::string_view RangeOf(const Request& request);
 
 void SetProxy(CURL* easy, const std::optional<Proxy>& proxy);
 

@@ -12,6 +12,7 @@
 #include "host/curl_multi.h"
 #include "host/curl_options.h"
 #include "host/diagnosis.h"
+#include "host/read_ahead.h"
 #include "host/reply_reader.h"
 
 namespace tidegate::internal {
@@ -39,7 +40,7 @@ class Transfer final : public CurlMulti::Listener {
 
   void Start(const std::string& roots) {
     headers_ = SetRequest(easy_.get(), request_, settings());
-    SetReceiveBuffer(easy_.get(), request_, slot_.budget().active());
+    SetBuffers(easy_.get(), request_, slot_.budget().active());
     feed_.Attach(easy_.get());
     SetProxy(easy_.get(), proxy_);
     if (request_.tls || proxy_) SetTrust(easy_.get(), roots, settings());
@@ -105,14 +106,19 @@ class Transfer final : public CurlMulti::Listener {
   // libcurl keeps the piece that it was about to give, and gives it again on Resume.
   static std::size_t OnBody(char* data, std::size_t one, std::size_t size, void* self) {
     Transfer& transfer = From(self);
-    if (transfer.ended() || !transfer.reader_.full()) {
-      return OnInput<&ReplyReader::OnBody>(data, one, size, self);
-    }
+    if (transfer.ended()) return CURL_WRITEFUNC_ERROR;
+    transfer.AdjustReadAhead();
+    if (!transfer.reader_.full()) return OnInput<&ReplyReader::OnBody>(data, one, size, self);
     transfer.paused_ = true;
     transfer.timer_.Clear();
     transfer.multi_.NotePaused(transfer.easy_.get(), transfer.socket_);
     if (transfer.woken_) transfer.woken_->Set(true);
     return CURL_WRITEFUNC_PAUSE;
+  }
+
+  void AdjustReadAhead() {
+    const bool on = request_.tls && reader_.bytes_to_come() >= kReadAheadMargin;
+    if (std::exchange(reads_ahead_, on) != on) SetReadAhead(easy_.get(), on);
   }
 
   void Resume() {
@@ -252,6 +258,7 @@ class Transfer final : public CurlMulti::Listener {
   int open_error_ = 0;
   bool sent_ = false;
   bool paused_ = false;
+  bool reads_ahead_ = false;
   bool ended_ = false;
   TimePoint last_moved_;
   std::uint64_t uploaded_ = 0;

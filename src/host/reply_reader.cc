@@ -54,7 +54,10 @@ bool ReplyReader::EndHeaders() {
   Response head = std::exchange(head_, {});
   if (head.status < 200) return true;
   reply_.response = std::move(head);
-  content_length_ = ParseUnsigned(reply_.response.headers.Get("content-length"));
+  const Headers& headers = reply_.response.headers;
+  if (!headers.Find("transfer-encoding")) {
+    content_length_ = ParseUnsigned(headers.Get("content-length"));
+  }
   return !streaming() || options_.sink->OnHeaders(reply_.response);
 }
 
@@ -63,8 +66,7 @@ bool ReplyReader::OnBody(std::string_view data) {
   body_bytes_ += data.size();
   if (!streaming()) return Collect(data);
   // Ending a transfer early costs its connection, which is needless after the last byte.
-  return options_.sink->OnData(data) ||
-         (body_bytes_ == content_length_ && !reply_.response.headers.Find("transfer-encoding"));
+  return options_.sink->OnData(data) || body_bytes_ == content_length_;
 }
 
 bool ReplyReader::Collect(std::string_view data) {

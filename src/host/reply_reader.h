@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -21,6 +22,11 @@ class ReplyReader {
 
   // Whether the next piece of body has to wait.
   bool full() const { return streaming() && options_.sink->full(); }
+
+  // How much more of the body is certain to come. Zero if its length is not stated.
+  std::uint64_t bytes_to_come() const {
+    return std::max(content_length_.value_or(0), body_bytes_) - body_bytes_;
+  }
 
   Reply& reply() { return reply_; }
 
