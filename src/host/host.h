@@ -39,7 +39,8 @@ class Host {
   virtual void RunOutside(Callback callback) = 0;
 };
 
-// Real time, real threads and libcurl.
-std::shared_ptr<Host> MakeRealHost();
+// Real time, real threads and libcurl. The numbers of threads follow `cores`, which by default are
+// those that the process may run on.
+std::shared_ptr<Host> MakeRealHost(std::optional<int> cores = std::nullopt);
 
 }  // namespace tidegate::internal

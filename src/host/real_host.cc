@@ -11,6 +11,7 @@
 #include "host/fork.h"
 #include "host/host.h"
 #include "host/real_loop.h"
+#include "host/threaded_transport.h"
 #include "host/threads.h"
 
 namespace tidegate::internal {
@@ -22,16 +23,24 @@ namespace {
   OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
 }
 
-int DefaultWorkers() {
-  constexpr int kFewest = 4;
-  constexpr int kMost = 16;
+constexpr int kFewestWorkers = 4;
+constexpr int kMostWorkers = 16;
+// With more, the limit is the loop, which copies every byte that they receive.
+constexpr int kMostNetworkThreads = 7;
+
+int UsableCores() {
   cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) != 0) return kMost;
-  return std::clamp(CPU_COUNT(&cores), kFewest, kMost);
+  // It fails if the machine has more cores than the set can hold.
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
 }
 
 class RealHost final : public Host {
  public:
+  explicit RealHost(int cores)
+      : workers_(backlog_, std::clamp(cores, kFewestWorkers, kMostWorkers)),
+        transport_(MakeThreadedTransport(loop_, backlog_, workers_,
+                                         std::min(cores - 1, kMostNetworkThreads))) {}
+
   ~RealHost() override {
     backlog_.WaitUntilEmpty();
     // Closing a TLS connection writes to it, which only the host's threads can do safely.
@@ -83,14 +92,16 @@ class RealHost final : public Host {
   std::mutex mutex_;
   int workers_asked_ = 1;
   Backlog backlog_;
-  ThreadPool workers_{backlog_, DefaultWorkers()};
+  ThreadPool workers_;
   ThreadPool callbacks_{backlog_, 1};
   RealLoop loop_{backlog_, workers_};
-  std::unique_ptr<Transport> transport_ = MakeCurlTransport(loop_);
+  std::unique_ptr<Transport> transport_;
 };
 
 }  // namespace
 
-std::shared_ptr<Host> MakeRealHost() { return std::make_shared<RealHost>(); }
+std::shared_ptr<Host> MakeRealHost(std::optional<int> cores) {
+  return std::make_shared<RealHost>(cores ? *cores : UsableCores());
+}
 
 }  // namespace tidegate::internal

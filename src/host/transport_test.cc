@@ -1,10 +1,8 @@
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/resource.h>
 
 #include <cstdlib>
 
-#include "async/wait.h"
 #include "host/proxy.h"
 #include "host/wire_testing.h"
 
@@ -12,34 +10,6 @@ namespace tidegate::internal {
 namespace {
 
 using Transporting = WireTest;
-
-class RecordingSink : public BodySink {
- public:
-  bool OnHeaders(const Response& response) override {
-    statuses.push_back(response.status);
-    return true;
-  }
-  bool OnData(std::string_view data) override {
-    body += data;
-    return body.size() < enough;
-  }
-
-  std::vector<int> statuses;
-  std::string body;
-  std::size_t enough = std::string::npos;
-};
-
-std::vector<int> NumbersIn(const char* folder) {
-  std::vector<int> numbers;
-  DIR* listing = opendir(folder);
-  while (const dirent* entry = readdir(listing)) {
-    if (const auto number = ParseUnsigned(entry->d_name)) {
-      numbers.push_back(static_cast<int>(*number));
-    }
-  }
-  closedir(listing);
-  return numbers;
-}
 
 TEST_F(Transporting, SendsExactlyTheRequest) {
   settings_.user_agent = "agent/1";
@@ -134,21 +104,6 @@ TEST_F(Transporting, ASinkMayEndTheTransfer) {
   EXPECT_EQ(part.Wait().response.status, 200);
   EXPECT_TRUE(peer.SeesEnd());
 }
-
-// Takes nothing until it is opened.
-class GatedSink : public RecordingSink {
- public:
-  explicit GatedSink(Loop& loop) : opened(loop) {}
-
-  bool full() const override { return !opened.is_set(); }
-  Task<bool> WaitForRoom() override {
-    paused.Set();
-    co_return co_await opened;
-  }
-
-  Latch paused;
-  Signal<bool> opened;
-};
 
 TEST_F(Transporting, APausedTransferLosesNothingThoughTheServerHangsUp) {
   GatedSink sink(host_->loop());
