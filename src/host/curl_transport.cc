@@ -1,4 +1,5 @@
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include <utility>
 
 #include "async/wait.h"
+#include "host/address_book.h"
 #include "host/connection_budget.h"
 #include "host/curl_multi.h"
 #include "host/curl_options.h"
@@ -18,6 +20,9 @@
 namespace tidegate::internal {
 namespace {
 
+// An address that is silent for this long gives way to the next. TCP has asked twice by then.
+constexpr Duration kLongestPerAddress = std::chrono::seconds(2);
+
 Reply NotSent(Diagnosis diagnosis) {
   return {.failure = diagnosis.failure, .problem = std::move(diagnosis.problem), .sent = false};
 }
@@ -26,27 +31,28 @@ Reply NotSent(Diagnosis diagnosis) {
 class Transfer final : public CurlMulti::Listener {
  public:
   Transfer(Loop& loop, CurlMulti& multi, ConnectionBudget::Slot& slot, const Request& request,
-           const SendOptions& options)
+           const SendOptions& options, const std::optional<Proxy>& proxy)
       : loop_(loop),
         multi_(multi),
         slot_(slot),
         request_(request),
         options_(options),
-        proxy_(ChooseProxy(request, settings())),
+        proxy_(proxy),
         reader_(options),
         feed_(request.body),
         timer_(loop),
         easy_(multi.NewHandle()) {}
 
-  void Start(const std::string& roots) {
+  // It must have connected by `deadline`.
+  void Start(const std::string& roots, Route& route, TimePoint deadline) {
+    addresses_ = route.Pick(easy_.get());
     headers_ = SetRequest(easy_.get(), request_, settings());
     SetBuffers(easy_.get(), request_, slot_.budget().active());
     feed_.Attach(easy_.get());
     SetProxy(easy_.get(), proxy_);
     if (request_.tls || proxy_) SetTrust(easy_.get(), roots, settings());
     SetCallbacks(easy_.get());
-    timer_.Set(loop_.Now() + settings().connect_timeout,
-               [this] { Fail(ConnectTimedOut(proxy_, settings().connect_timeout)); });
+    WatchConnecting(deadline, route.has_fallback());
     multi_.Start(easy_.get(), *this);
   }
 
@@ -205,6 +211,21 @@ class Transfer final : public CurlMulti::Listener {
     return 0;
   }
 
+  // With a fallback, an address that has not even accepted the connection is given up early.
+  void WatchConnecting(TimePoint deadline, bool has_fallback) {
+    const TimePoint now = loop_.Now();
+    const TimePoint early = now + std::min((deadline - now) / 2, kLongestPerAddress);
+    timer_.Set(has_fallback ? early : deadline, [this, deadline, has_fallback] {
+      sockaddr peer{};
+      socklen_t size = sizeof peer;
+      if (has_fallback && getpeername(socket_, &peer, &size) == 0) {
+        WatchConnecting(deadline, false);
+      } else {
+        Fail(ConnectTimedOut(proxy_, settings().connect_timeout));
+      }
+    });
+  }
+
   void WatchForStall() {
     const Duration limit = settings().stall_timeout;
     TimePoint next = last_moved_ + limit;
@@ -248,11 +269,12 @@ class Transfer final : public CurlMulti::Listener {
   const Request& request_;
   const SendOptions& options_;
   std::optional<Signal<bool>> woken_;  // By a pause or the end.
-  std::optional<Proxy> proxy_;
+  const std::optional<Proxy>& proxy_;
   ReplyReader reader_;
   BodyFeed feed_;
   Timer timer_;  // For connecting, and then for stalls.
   HeaderList headers_;
+  HeaderList addresses_;
   std::array<char, CURL_ERROR_SIZE> detail_{};
   curl_socket_t socket_ = CURL_SOCKET_BAD;
   int open_error_ = 0;
@@ -274,8 +296,6 @@ class CurlTransport final : public Transport {
     TG_AWAIT(const auto slot, connections_.Enter(options.on_queue_moved, cancel));
     if (!slot) co_return NotSent({Failure::kCancelled, slot.error().message()});
     if (!multi_) multi_.emplace(loop_);
-    if (multi_->busy()) TG_AWAIT_VOID(Sleep(loop_, Duration::zero(), {}));
-    if (cancel.cancelled()) co_return NotSent({Failure::kCancelled, cancel.reason().message()});
 
     const Status valid = CheckRequest(request, *options.connection);
     if (!valid) co_return NotSent({Failure::kRejected, valid.error().message()});
@@ -286,18 +306,39 @@ class CurlTransport final : public Transport {
       co_return NotSent(DescriptorShortage().value_or(unreadable));
     }
 
-    multi_->LimitConnections((*slot)->MostConnections(), connections_.MostKept());
-    Transfer transfer(loop_, *multi_, **slot, request, options);
-    transfer.Start(*roots);
-    const CancelWatch watch(cancel, [&] {
-      transfer.Fail({Failure::kCancelled, cancel.reason().message()});
-    });
-    TG_AWAIT_RETURN(transfer.Finish());
+    const Duration limit = options.connection->connect_timeout;
+    const TimePoint deadline = loop_.Now() + limit;
+    const std::optional<Proxy> proxy = ChooseProxy(request, *options.connection);
+    std::shared_ptr<Addresses> addresses;
+    if (!proxy) {
+      TG_AWAIT(addresses, names_.Find(request, limit / 2, cancel));
+    }
+    if (multi_->busy()) TG_AWAIT_VOID(Sleep(loop_, Duration::zero(), {}));
+
+    // Each round tries to connect to another address. The request is sent in the last one at most.
+    Route route(loop_, std::move(addresses));
+    while (!cancel.cancelled()) {
+      multi_->LimitConnections((*slot)->MostConnections(), connections_.MostKept());
+      Transfer transfer(loop_, *multi_, **slot, request, options, proxy);
+      transfer.Start(*roots, route, deadline);
+      const CancelWatch watch(cancel, [&] {
+        transfer.Fail({Failure::kCancelled, cancel.reason().message()});
+      });
+      TG_AWAIT(Reply reply, transfer.Finish());
+      const bool no_connection = !reply.sent && (reply.failure == Failure::kUnreachable ||
+                                                 reply.failure == Failure::kConnectTimeout);
+      if (no_connection) route.MarkFailed();
+      if (!no_connection || !route.has_fallback() || loop_.Now() >= deadline) {
+        co_return std::move(reply);
+      }
+    }
+    co_return NotSent({Failure::kCancelled, cancel.reason().message()});
   }
 
  private:
   RealLoop& loop_;
   TrustedRoots roots_;
+  AddressBook names_{loop_};
   ConnectionBudget connections_{loop_, [this] { multi_.reset(); }};
   std::optional<CurlMulti> multi_;
 };

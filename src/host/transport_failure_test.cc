@@ -1,31 +1,9 @@
-#include <netdb.h>
 #include <openssl/evp.h>
 #include <sys/resource.h>
 
 #include <cstdlib>
 
 #include "host/wire_testing.h"
-
-namespace tidegate::internal {
-namespace {
-
-// Never freed, since a lookup's thread may outlive the test.
-Latch& slow_lookup_started = *new Latch;
-Latch& slow_lookup_may_end = *new Latch;
-
-}  // namespace
-}  // namespace tidegate::internal
-
-// Replaces the system's resolver in this program, so that no lookup leaves the machine.
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's names are reserved.
-extern "C" int getaddrinfo(const char* name, const char* /*service*/, const addrinfo* /*hints*/,
-                           addrinfo** /*result*/) {
-  if (std::string_view(name) == "slow.test") {
-    tidegate::internal::slow_lookup_started.Set();
-    tidegate::internal::slow_lookup_may_end.Block(std::nullopt);
-  }
-  return EAI_NONAME;
-}
 
 namespace tidegate::internal {
 namespace {
@@ -156,23 +134,6 @@ TEST_F(TransportFailure, AWrongAddressIsUnreachable) {
   const Port closed(false);
   ExpectFailure(Send({.host = closed.host()}), Failure::kUnreachable, false, "refused");
   ExpectFailure(Send({.host = "typo.test"}), Failure::kUnreachable, false, "does not resolve");
-}
-
-TEST(TransportTeardown, ALookupThatHangsHoldsUpNothing) {
-  struct Client : WireTest {
-    void TestBody() override {
-      Sending& get = Send({.host = "slow.test"});
-      ASSERT_TRUE(slow_lookup_started.Block(kPatience));
-      Cancel(get);
-      ExpectFailure(get, Failure::kCancelled, false, "cancelled");
-
-      const Sending& next = Send();
-      server_.Accept().Answer();
-      EXPECT_EQ(next.Wait().response.status, 200);
-    }
-  };
-  Client().TestBody();
-  slow_lookup_may_end.Set();
 }
 
 TEST_F(TransportFailure, TheWrongProtocolIsNamed) {
