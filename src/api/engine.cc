@@ -25,11 +25,9 @@ constexpr int kWideFirstWindow = 64;
 
 // Stores allow more reads than writes, and a refused read has cost no upload.
 PaceSettings WithSlowStarts(PaceSettings pace, bool has_published_limits) {
-  RateSettings& reads = pace.rates[static_cast<std::size_t>(RequestClass::kRead)];
-  reads.ramps_fast = true;
+  pace.rates[static_cast<std::size_t>(RequestClass::kRead)].ramps_fast = true;
   if (!has_published_limits) return pace;
   for (RateSettings& rates : pace.rates) rates.first_window = kWideFirstWindow;
-  reads.first_window = kFirstConcurrency;
   return pace;
 }
 

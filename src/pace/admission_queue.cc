@@ -48,7 +48,7 @@ Ticket* AdmissionQueue::Grant(TimePoint now) {
     Ticket* ticket = limits_[turn].Grant(now, caps_allow, spread_);
     if (ticket == nullptr) continue;
     next_turn_ = turn + 1;
-    ticket->crowd = ++in_flight_;
+    ticket->crowd = crowd_ = std::max(crowd_, ++in_flight_);
     bytes_.Take(now, static_cast<double>(ticket->bytes));
     if (settings_.pacing == Pacing::kAimd) {
       const double chance = static_cast<double>(random_()) / std::minstd_rand::max();
@@ -75,6 +75,7 @@ std::optional<RateCut> AdmissionQueue::Release(TimePoint now, Ticket& ticket, Fe
   feedback.held_back = ticket.held_back;
   feedback.in_slow_start = ticket.in_slow_start;
   --in_flight_;
+  if (!Of(ticket.request_class).waiting()) crowd_ = in_flight_;
   if (!settings_.max_concurrency && bytes <= kLargestTimedBody) FollowLink(now, ticket, feedback);
   bytes_.Take(now, static_cast<double>(bytes) - static_cast<double>(ticket.bytes));
   return Of(ticket.request_class).Release(now, ticket, feedback);

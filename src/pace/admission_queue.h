@@ -67,6 +67,9 @@ class AdmissionQueue {
   std::vector<ConcurrencyLimit> link_limits_;
   int most_in_flight_;
   int in_flight_ = 0;
+  // Its peak since the queue was last empty. A burst of replies makes it dip for a moment, which
+  // must not pass for an unloaded link.
+  int crowd_ = 0;
   TokenBucket bytes_;
   std::minstd_rand random_;
   double spread_ = 1;  // Of the next grant.

@@ -38,7 +38,7 @@ struct Ticket {
   // The queue's own.
   TimePoint queued{};
   bool out_of_turn = false;
-  int crowd = 0;  // The bucket's requests in flight when it was granted, itself included.
+  int crowd = 0;  // How many the bucket had in flight around the time of its grant.
   Lane* lane = nullptr;
   std::list<Ticket*>::iterator place{};
 };
