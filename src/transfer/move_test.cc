@@ -72,7 +72,7 @@ TEST_F(MoveTest, AnyFailureKeepsEverySource) {
            {.ops = {Op::kCopy}, .key = "b", .status = 403},
            {.ops = {Op::kCopy}, .key = "b", .status = 200, .code = "InternalError"},
            {.ops = {Op::kCopy}, .key = "b", .status = 200, .body = "   "},
-           {.ops = {Op::kList}, .skip = 2, .status = 403}}) {
+           {.ops = {Op::kList}, .skip = 1, .status = 403}}) {
     WithModel([](sim::Model& model) { model.ClearFaults(); });
     AddFault(fault);
     EXPECT_EQ(Run(Move, "s3://bucket/p", "s3://bucket/q", recursive_).failed, 1U);
