@@ -24,6 +24,7 @@ ObjectWriter::ObjectWriter(StoreRef store, WriteTarget target,
       target_(std::move(target)),
       part_size_(ChoosePartSize(store_->provider->traits(), store_->settings.part_size,
                                 expected_size.value_or(0))),
+      expected_size_(expected_size.value_or(0)),
       grows_(!expected_size && !store_->provider->traits().equal_parts),
       turn_(store_->runtime.loop) {}
 
@@ -51,7 +52,7 @@ Task<Status> ObjectWriter::Append(Bytes data, Cancellation cancel) {
     if (held_size() == 0) {
       piece_ = next;
     } else {
-      if (upload_) gathered_.Reserve(part_size_);
+      gathered_.Reserve(upload_ ? part_size_ : std::min(part_size_, expected_size_));
       gathered_.Append(std::exchange(piece_, {}).view());
       gathered_.Append(next.view());
     }

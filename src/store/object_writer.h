@@ -34,6 +34,7 @@ class ObjectWriter {
   StoreRef store_;
   WriteTarget target_;
   std::uint64_t part_size_;
+  std::uint64_t expected_size_;  // Zero if it is not known.
   bool grows_;
   std::uint64_t parts_ = 0;
   Mutex turn_;

@@ -124,7 +124,15 @@ TEST_F(StreamedOnAzure, AFileThatChangesAfterItWasHashedIsNotPublished) {
   model.AddFault({.ops = {profile.part}, .status = 500});
   const Future<PutResult> upload = Upload(InSmallRanges());
   loop.RunUntil([this] { return Requests(profile.part) == 5; });
-  folder.Write("file", "shorter");
+  const auto modified = std::filesystem::last_write_time(folder / "file");
+  const auto changed = [this] {
+    return disk.Head("file").Wait().value().file.value_or(FileInfo()).changed;
+  };
+  // The kernel's file clock ticks slowly.
+  for (const auto before = changed(); changed() == before;) {
+    folder.Write("file", Pattern(data.size(), 2));
+    std::filesystem::last_write_time(folder / "file", modified);
+  }
   model.ClearFaults();
   EXPECT_TRUE(Fails(upload.Wait(), Code::kPreconditionFailed, "changed"));
   EXPECT_FALSE(Stored("a"));

@@ -195,6 +195,12 @@ Result<Bytes> SourceFile::Read(Span span, const StopFlag& stop) const {
   return buffer.Take();
 }
 
+Status SourceFile::CheckUntouchedSince(WallTime changed) const {
+  FileStatus status{};
+  if (fstat(file_.get(), &status) != 0) return SystemError("examine the file");
+  return ToWallTime(status.st_ctim) == changed ? Status() : ChangedMeanwhile();
+}
+
 Status SourceFile::Read(std::uint64_t offset, std::span<char> into, const StopFlag& stop) const {
   for (std::uint64_t done = 0; done < into.size();) {
     if (stop) return Stopped();

@@ -55,6 +55,9 @@ class SourceFile {
   // The bytes lie within the file. Both fail if another program has changed the file in place.
   Result<Bytes> Read(Span span, const StopFlag& stop) const;
   Status Read(std::uint64_t offset, std::span<char> into, const StopFlag& stop) const;
+  // Fails unless the file's status last changed at `changed`. Unlike the revision, that shows a
+  // write whose time was set back, but a rename or a new link fails it too.
+  Status CheckUntouchedSince(WallTime changed) const;
 
  private:
   SourceFile(Descriptor file, ObjectInfo info) : file_(std::move(file)), info_(std::move(info)) {}

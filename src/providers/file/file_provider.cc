@@ -143,14 +143,16 @@ class Disk {
 class HeldFile final : public OpenFile {
  public:
   HeldFile(std::string path, SourceFile file, bool holds_it)
-      : path_(std::move(path)), pinned_(Condition::Unchanged(file.info().revision)) {
+      : path_(std::move(path)),
+        pinned_(Condition::Unchanged(file.info().revision)),
+        changed_(file.info().file.value_or(FileInfo()).changed) {
     if (!holds_it) return;
     kept_.emplace();
     file_ = std::move(file);
   }
 
   Status Read(std::uint64_t offset, std::span<char> into) const override {
-    Status read = file_ ? file_->Read(offset, into, never_) : OpenAndRead(offset, into);
+    Status read = file_ ? ReadFrom(*file_, offset, into) : OpenAndRead(offset, into);
     const std::lock_guard lock(mutex_);
     if (status_) status_ = read;
     return read;
@@ -164,11 +166,17 @@ class HeldFile final : public OpenFile {
  private:
   Status OpenAndRead(std::uint64_t offset, std::span<char> into) const {
     TG_ASSIGN(const SourceFile file, SourceFile::Open(path_, pinned_));
-    return file.Read(offset, into, never_);
+    return ReadFrom(file, offset, into);
+  }
+
+  Status ReadFrom(const SourceFile& file, std::uint64_t offset, std::span<char> into) const {
+    TG_CHECK(file.Read(offset, into, never_));
+    return file.CheckUntouchedSince(changed_);
   }
 
   std::string path_;
   Condition pinned_;
+  WallTime changed_;
   std::optional<KeptDescriptor> kept_;
   std::optional<SourceFile> file_;
   const StopFlag never_ = false;
