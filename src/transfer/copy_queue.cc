@@ -6,6 +6,7 @@
 namespace tidegate::transfer {
 namespace {
 
+constexpr std::size_t kSpareSmallFiles = 256;  // Beyond those that can be in flight.
 constexpr std::uint64_t kBytesForChecks = 64 * internal::kMiB;
 constexpr std::uint64_t kMostChecksUnderWay = 256;
 constexpr std::size_t kMostChecksWaiting = 2000;
@@ -17,7 +18,8 @@ CopyLimits CopyLimits::For(const Location& from, const Location& to) {
   if (!from.root || !to.root) return limits;
   const int concurrency =
       std::max(from.root->traits.max_concurrency, to.root->traits.max_concurrency);
-  limits.small_files = std::max(limits.small_files, 2 * static_cast<std::size_t>(concurrency));
+  limits.small_files =
+      std::max(limits.small_files, static_cast<std::size_t>(concurrency) + kSpareSmallFiles);
   limits.bytes = std::min(from.root->max_buffer_bytes, to.root->max_buffer_bytes);
   // Large files get half of the bytes at most.
   const std::uint64_t affordable = limits.bytes / (4 * limits.largest_small_file);

@@ -160,8 +160,8 @@ TEST_F(CopyQueueTest, AStopInMidFileKeepsTheOldObject) {
 }
 
 TEST_F(CopyQueueTest, LimitsFollowTheSettings) {
-  EXPECT_EQ(CopyLimits::For(from_, At("to")).small_files, 2048U);
-  EXPECT_EQ(CopyLimits::For(from_, At("to", {{"max_concurrency", "3000"}})).small_files, 6000U);
+  EXPECT_EQ(CopyLimits::For(from_, At("to")).small_files, 1280U);
+  EXPECT_EQ(CopyLimits::For(from_, At("to", {{"max_concurrency", "3000"}})).small_files, 3256U);
   const CopyLimits tight = CopyLimits::For(from_, At("to", {{"max_buffer_bytes", "16MiB"}}));
   EXPECT_EQ(tight.bytes, 16 * internal::kMiB);
   EXPECT_EQ(tight.large_files, 1U);
