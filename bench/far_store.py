@@ -48,6 +48,7 @@ def in_front_of(folder: Path, store: servers.Server, link: Link) -> Iterator[ser
           proxy_set_header Host $http_host;
           proxy_set_header Connection "";
           proxy_request_buffering off;
+          proxy_pass_header Server;
         }}"""
     http = f"upstream store {{ server 127.0.0.1:{store.port}; keepalive 256; }} {link.delays()}"
     with servers.nginx_site(folder, site, directives=http, main=main):

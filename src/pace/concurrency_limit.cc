@@ -11,7 +11,9 @@ void ConcurrencyLimit::OnDelay(Duration delay, int in_flight, bool more_wanted) 
     baseline_ += (std::min(delay, 2 * baseline_) - baseline_) / (delay < baseline_ ? 2 : 8);
   }
   if (delay > 2 * baseline_) {
-    OnOverload();
+    // By Little's law, the link carries in_flight × baseline ÷ delay. Without this floor, one round
+    // of slow replies would take the limit all the way down.
+    if (2 * limit_ * delay > 3 * in_flight * baseline_) OnOverload();
   } else if (more_wanted && 2 * delay < 3 * baseline_) {
     limit_ = std::min(limit_ + bounds_.step, bounds_.most);
   }

@@ -35,6 +35,13 @@ TEST(ConcurrencyLimit, SettlesWithinTwiceWhatTheLinkCarries) {
   }
 }
 
+TEST(ConcurrencyLimit, ARoundOfSlowRepliesLeavesTheLinkFull) {
+  ConcurrencyLimit link(kTestBounds);
+  ASSERT_EQ(LimitAfterRounds(link, 1000), 128);
+  for (int i = 0; i < 128; ++i) link.OnDelay(4 * kUnloadedDelay, 128, /*more_wanted=*/true);
+  EXPECT_EQ(link.limit(), 48);
+}
+
 TEST(ConcurrencyLimit, ASlowTailIsNoQueue) {
   ConcurrencyLimit link(kTestBounds);
   EXPECT_GE(LimitAfterRounds(link, 1000, /*slow_one_in=*/10), 127);

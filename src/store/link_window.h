@@ -22,6 +22,8 @@ class LinkWindow {
     Slot& operator=(const Slot&) = delete;
     ~Slot();
 
+    // For a holder that had to wait for something else first.
+    void RestartClock() { given_ = window_.loop_.Now(); }
     // Says that `bytes` have moved since the slot was given. Of these two, only the first call
     // counts.
     void Measure(std::uint64_t bytes);

@@ -39,7 +39,7 @@ Task<Status> PartQueue::AddPart(Bytes data, Cancellation cancel) {
 Task<Status> PartQueue::AddStreamedPart(Body data, Callback on_sent, Callback on_queue_moved,
                                         Cancellation cancel) {
   const CancelSource scope(cancel, stop_.token());
-  // The wait for the upload's id would pass for a slow link.
+  // Slots are better left to uploads that have their ids.
   while (!receipts_.empty() && session_.upload().id.empty()) {
     TG_AWAIT_CHECK(changed_.Wait(scope.token()));
   }
@@ -54,6 +54,7 @@ Task<Status> PartQueue::AddStreamedPart(Body data, Callback on_sent, Callback on
 // The kernel takes the first megabytes at once, so only a whole part shows the link's speed.
 Task<Result<PartReceipt>> PartQueue::Stream(PartPlace place, Body data, LinkWindow::Slot& slot,
                                             Callback on_sent) {
+  slot.RestartClock();
   TG_AWAIT_ASSIGN(PartReceipt receipt, session_.PutPart(std::move(place), data, stop_.token()));
   if (data.size() >= store_->settings.part_size) slot.Measure(data.size());
   if (status()) on_sent();
