@@ -1,7 +1,7 @@
 """Downloads objects with the AWS CRT: `download_peer.py BUCKET NAMES FOLDER`.
 
-The CRT cannot list, so the keys are the names of the files in the folder NAMES. The endpoint, region
-and keys come from the AWS_* variables.
+The CRT cannot list, so the keys are the names of the files in the folder NAMES. The endpoint,
+region and keys come from the AWS_* variables.
 """
 
 import os
