@@ -55,10 +55,7 @@ CurlMulti::~CurlMulti() {
   for (CURL* easy : spare_) curl_easy_cleanup(easy);
   curl_multi_cleanup(multi_);
   curl_share_cleanup(sessions_);
-  for (const auto& [socket, watch] : watches_) {
-    uv_close(reinterpret_cast<uv_handle_t*>(&watch->poll),
-             [](uv_handle_t* poll) { delete static_cast<Watch*>(poll->data); });
-  }
+  while (!watches_.empty()) StopWatching(watches_.begin()->first);
 }
 
 CurlMulti::Handle CurlMulti::NewHandle() {
@@ -98,7 +95,7 @@ bool CurlMulti::IsIdle(curl_socket_t socket) const {
   const auto may_own = [socket](const auto& paused) {
     return paused.second == socket || paused.second == CURL_SOCKET_BAD;
   };
-  return WatchOf(socket) == nullptr && std::ranges::none_of(paused_, may_own);
+  return !watches_.contains(socket) && std::ranges::none_of(paused_, may_own);
 }
 
 void CurlMulti::TakeBack(CURL* easy) {
@@ -161,20 +158,16 @@ void CurlMulti::StartWatching(curl_socket_t socket, int events) {
   Rewatch(socket);
 }
 
-CurlMulti::Watch* CurlMulti::WatchOf(curl_socket_t socket) const {
-  const auto found = watches_.find(socket);
-  return found != watches_.end() && found->second->events != 0 ? found->second : nullptr;
-}
-
 void CurlMulti::Rewatch(curl_socket_t socket) {
-  if (Watch* const watch = WatchOf(socket)) uv_poll_start(&watch->poll, watch->events, &OnReady);
+  const auto found = watches_.find(socket);
+  if (found != watches_.end()) uv_poll_start(&found->second->poll, found->second->events, &OnReady);
 }
 
 void CurlMulti::StopWatching(curl_socket_t socket) {
-  Watch* const watch = WatchOf(socket);
-  if (watch == nullptr) return;
-  watch->events = 0;
-  uv_poll_stop(&watch->poll);
+  const auto node = watches_.extract(socket);
+  if (node.empty()) return;
+  uv_close(reinterpret_cast<uv_handle_t*>(&node.mapped()->poll),
+           [](uv_handle_t* poll) { delete static_cast<Watch*>(poll->data); });
 }
 
 void CurlMulti::OnReady(uv_poll_t* poll, int status, int events) {

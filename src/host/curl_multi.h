@@ -61,8 +61,6 @@ class CurlMulti {
 
   void StartWatching(curl_socket_t socket, int events);
   void StopWatching(curl_socket_t socket);
-  // Null unless it is being watched.
-  Watch* WatchOf(curl_socket_t socket) const;
   void Rewatch(curl_socket_t socket);
   void Act(curl_socket_t socket, int events);
   bool IsIdle(curl_socket_t socket) const;
@@ -74,9 +72,7 @@ class CurlMulti {
   CURLM* multi_;
   CURLSH* sessions_ = curl_share_init();  // So that a new connection can resume a TLS session.
   std::vector<CURL*> spare_;
-  // One for each number that a socket has had, since making one takes three system calls. libuv
-  // frees each when it has closed.
-  std::unordered_map<curl_socket_t, Watch*> watches_;
+  std::unordered_map<curl_socket_t, Watch*> watches_;  // libuv frees each when it has closed.
   std::unordered_map<CURL*, curl_socket_t> paused_;
   Descriptor hang_ups_;    // An epoll set that reports the sockets which a server has closed.
   bool starting_ = false;  // A handle is about to choose its connection.
