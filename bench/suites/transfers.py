@@ -37,7 +37,7 @@ WORKS = {
         "Download 20,000 × 4 KiB, TLS", "download", "small", ["s5cmd", "rclone"], 1, tls=True
     ),
     "tls-large": Work(
-        "Download 8 × 256 MiB, TLS", "download", "large", ["s5cmd", "rclone"], 1, tls=True
+        "Download 8 × 256 MiB, TLS", "download", "large", ["s5cmd", "rclone"], 0.9, tls=True
     ),
     "put-small": Work(
         "Upload 20,000 × 4 KiB", "upload", "small", ["s5cmd", "rclone", "crt"], 1, 0.8
