@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -9,6 +10,7 @@
 #include "async/task.h"
 #include "config/settings.h"
 #include "http/message.h"
+#include "http/socket.h"
 
 namespace tidegate::internal {
 
@@ -59,6 +61,13 @@ struct Reply {
   bool sent = true;     // False only if the server certainly never saw the request.
 };
 
+// What came of an attempt to connect.
+struct Connected {
+  std::unique_ptr<Socket> socket{};  // Null after a failure.
+  Failure failure = Failure::kNone;
+  std::string problem{};
+};
+
 // Sends a request once. It never retries, resends, follows a redirect or decodes a body.
 class Transport {
  public:
@@ -66,6 +75,13 @@ class Transport {
 
   // `request` outlives the task. When `cancel` fires, the task ends at once.
   virtual Task<Reply> Send(const Request& request, SendOptions options, Cancellation cancel) = 0;
+
+  // Opens a plain connection to `host_port`, with no proxy, and tries each address of its name.
+  // When `cancel` fires, the task ends at once.
+  virtual Task<Connected> Connect(std::string /*host_port*/, Duration /*timeout*/,
+                                  Cancellation /*cancel*/) {
+    return Ready(Connected{.failure = Failure::kRejected, .problem = "only HTTP is spoken here"});
+  }
 };
 
 }  // namespace tidegate::internal
