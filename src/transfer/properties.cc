@@ -22,6 +22,11 @@ bool IsDenied(const Result<T>& result) {
 }  // namespace
 
 Task<Status> Properties::Gather(const ObjectInfo& source) {
+  Expect(source);
+  return ReadTags();
+}
+
+void Properties::Expect(const ObjectInfo& source) {
   const Root& to = *file_.to->root;
   options_ = {.condition = file_.condition};
   lost_.clear();
@@ -48,11 +53,13 @@ Task<Status> Properties::Gather(const ObjectInfo& source) {
     }
   }
   TakeOverrides();
-  if (!source.has_tags || !options_.tags.empty()) co_return Status();
-  if (!Offers(kTags, to.traits.takes_tags)) {
-    lost_.emplace_back("tags");
-    co_return Status();
-  }
+  const bool tagged = source.has_tags && options_.tags.empty();
+  tags_unread_ = tagged && Offers(kTags, to.traits.takes_tags);
+  if (tagged && !tags_unread_) lost_.emplace_back("tags");
+}
+
+Task<Status> Properties::ReadTags() {
+  if (!std::exchange(tags_unread_, false)) co_return Status();
   TG_AWAIT(const auto tags, job_.Await(file_.from->root->store.GetTags(file_.from_key)));
   if (!tags && !IsDenied(tags)) co_return tags.error();
   if (!tags) lost_.emplace_back("tags, which may not be read");
@@ -133,7 +140,7 @@ Task<Result<Copied>> Properties::Conclude(Copied copied) {
   copied.source = source_;
   copied.lost = lost_;
   if (options_.file_options) copied.dated = options_.file_options->modified;
-  const bool given = !options_.content_headers.empty() || !options_.tags.empty() ||
+  const bool given = !options_.content_headers.empty() || !options_.tags.empty() || tags_unread_ ||
                      !options_.storage_class.empty() ||
                      (file_.verb == Verb::kMove && !options_.metadata.empty());
   if (!given || file_.from->is_local() || file_.to->is_local()) co_return copied;
@@ -142,6 +149,8 @@ Task<Result<Copied>> Properties::Conclude(Copied copied) {
   // Those who may write but not read have to take the store's word.
   if (IsDenied(copy)) co_return copied;
   if (!copy) co_return copy.error();
+  if (!copy->has_tags) TG_AWAIT_CHECK(ReadTags());
+  copied.lost = lost_;
   NoteMissing(*copy, copied.lost);
   if (options_.tags.empty() || copy->has_tags) co_return copied;
   // Not every store that keeps tags counts them in its replies.

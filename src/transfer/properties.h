@@ -17,6 +17,9 @@ class Properties {
 
   // Works out options() from the source as it was read, and asks for its tags if it has any.
   Task<Status> Gather(const ObjectInfo& source);
+  // In place of Gather, for a copy that the store has made with its tags. The source's are then
+  // read only if the copy shows none.
+  void Expect(const ObjectInfo& source);
   const WriterOptions& options() const { return options_; }
   PutOptions put_options() const;
 
@@ -31,6 +34,7 @@ class Properties {
  private:
   enum Optional : unsigned { kTags = 1, kClass = 2, kMetadata = 4 };
 
+  Task<Status> ReadTags();
   void TakeMetadata(const ObjectInfo& source);
   void TakeLocal(const ObjectInfo& source);
   void TakeOverrides();
@@ -42,8 +46,9 @@ class Properties {
   WriterOptions options_;
   std::optional<Version> source_;
   std::vector<std::string> lost_;
-  unsigned offered_ = 0;   // Of Optional: those that a write has given.
-  unsigned left_out_ = 0;  // Of Optional.
+  bool tags_unread_ = false;  // The source has some that the copy should have.
+  unsigned offered_ = 0;      // Of Optional: those that a write has given.
+  unsigned left_out_ = 0;     // Of Optional.
 };
 
 // The media type that goes with the extension of `key`, in any case. Empty if it is not known.

@@ -16,7 +16,7 @@ Task<Result<Copied>> CopyBetweenBuckets(Job& job, const FileCopy& file) {
                   job.Await(file.to->root->store.CopyFrom(file.from->root->store, file.from_key,
                                                           file.to_key, options)));
   Properties properties(job, file);
-  TG_AWAIT_CHECK(properties.Gather(copy.source));
+  properties.Expect(copy.source);
   job.progress().bytes_done += copy.source.size;
   TG_AWAIT_RETURN(properties.Conclude({copy.source.size, std::move(copy.revision)}));
 }

@@ -51,6 +51,25 @@ def test_minio_copies_syncs_and_moves(tidegate, s3, bucket, other, watched, tmp_
     assert downloads(watched) == [] and bucket.keys() == []
 
 
+@pytest.mark.parametrize("kept", [True, False])
+def test_the_sources_tags_are_read_only_if_the_copy_shows_none(
+    tidegate, start_server, s3, bucket, other, kept
+):
+    def answer(asked):
+        if not kept and "x-amz-copy-source" in asked.headers:
+            reply = relay(asked, bucket.endpoint)
+            s3.delete_object_tagging(Bucket=other, Key="a")
+            return reply
+        return relay(asked, bucket.endpoint)
+
+    store = start_server(canned_store, answer)
+    s3.put_object(Bucket=bucket.name, Key="a", Body=DATA, Tagging="a=b")
+    copied = tidegate.run("cp", bucket.url("a"), f"s3://{other}/a", endpoint=store.endpoint)
+    assert ("tags" in copied.stderr) != kept
+    read = [asked.path for asked in store.gets() if "tagging" in asked.query]
+    assert read == ([] if kept else [f"/{bucket.name}/a", f"/{other}/a"])
+
+
 @pytest.mark.parametrize("refuses", [False, True])
 def test_the_gateway_leaves_a_copy_to_the_store(
     start_gateway, start_server, s3, bucket, other, refuses
