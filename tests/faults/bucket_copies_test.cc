@@ -151,16 +151,7 @@ TEST_F(BucketCopies, WhatIsHiddenFromTheSourcesKeyIsNotCopied) {
 }
 
 TEST_F(BucketCopies, ALargeObjectGoesInPartsOfTheOtherBucket) {
-  Fault head{.ops = {Op::kHead}, .effect = Effect::kDelayReply};
-  head.headers.Set("content-length", std::to_string(internal::kGiB));
-  model.AddFault(head);
-  model.AddFault({.ops = {Op::kCopyPart},
-                  .status = 200,
-                  .body = "<CopyPartResult><ETag>p</ETag></CopyPartResult>"});
-  model.AddFault(
-      {.ops = {Op::kCompleteUpload},
-       .status = 200,
-       .body = "<CompleteMultipartUploadResult><ETag>e</ETag></CompleteMultipartUploadResult>"});
+  PretendSizeForPartCopies(internal::kGiB);
   EXPECT_TRUE(Succeeds(Open().CopyFrom(OpenSource(), "a", "b").Wait()));
   EXPECT_EQ(Requests(Op::kCopyPart), 4);
   for (const LogEntry& part : model.log(Op::kCopyPart)) {

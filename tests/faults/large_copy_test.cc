@@ -7,22 +7,11 @@
 namespace tidegate::sim {
 namespace {
 
-// The model holds no such object. Its replies are scripted, and the client's requests are checked.
 class LargeCopy : public Rig {
  protected:
   void PretendSourceHas(std::uint64_t size) {
-    model.options().keep_log = true;
     model.Put("bucket", "from", "x", {.content_type = "video/mp4"});
-    Fault head{.ops = {Op::kHead}, .effect = Effect::kDelayReply};
-    head.headers.Set("content-length", std::to_string(size));
-    model.AddFault(head);
-    model.AddFault({.ops = {Op::kCopyPart},
-                    .status = 200,
-                    .body = "<CopyPartResult><ETag>p</ETag></CopyPartResult>"});
-    model.AddFault(
-        {.ops = {Op::kCompleteUpload},
-         .status = 200,
-         .body = "<CompleteMultipartUploadResult><ETag>e</ETag></CompleteMultipartUploadResult>"});
+    PretendSizeForPartCopies(size);
   }
 };
 

@@ -26,6 +26,19 @@ Client Rig::MakeClient(CredentialsCallback credentials) {
                                .credentials = std::move(credentials)});
 }
 
+void Rig::PretendSizeForPartCopies(std::uint64_t size) {
+  Fault head{.ops = {Op::kHead}, .effect = Effect::kDelayReply};
+  head.headers.Set("content-length", std::to_string(size));
+  model.AddFault(head);
+  model.AddFault({.ops = {Op::kCopyPart},
+                  .status = 200,
+                  .body = "<CopyPartResult><ETag>p</ETag></CopyPartResult>"});
+  model.AddFault(
+      {.ops = {Op::kCompleteUpload},
+       .status = 200,
+       .body = "<CompleteMultipartUploadResult><ETag>e</ETag></CompleteMultipartUploadResult>"});
+}
+
 Store Rig::Open(const Settings& settings, const std::string& url) {
   return Open(client, settings, url);
 }

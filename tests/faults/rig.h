@@ -40,6 +40,10 @@ class Rig : public testing::Test {
   std::size_t OpenUploads() { return model.bucket(profile.bucket()).uploads.size(); }
   std::vector<Event> Events(Event::Kind kind);
 
+  // Makes every HEAD state `size`. The model holds no such object, so the replies to the copies of
+  // its parts and to the completion are scripted.
+  void PretendSizeForPartCopies(std::uint64_t size);
+
   struct Load {
     std::int64_t succeeded = 0;
     std::int64_t failed = 0;
