@@ -71,8 +71,6 @@ struct StoreTraits {
   std::uint64_t max_buffer_bytes = 0;
   std::uint64_t part_size = 0;
   std::chrono::nanoseconds client_retry_timeout{};
-
-  bool streams_files = false;  // PutFrom reads the parts of a local file as it sends them.
 };
 
 // The objects under one URL. Thread-safe and cheap to copy; it keeps its Client open.
@@ -114,14 +112,17 @@ class Store {
   // reading back; where that cannot tell, the error is `maybe_applied`.
   Future<PutResult> Put(std::string key, Bytes data, PutOptions options = {}) const;
 
-  // Writes the bytes of `object`, as Head or Get of `source` gave it, through this client.
+  // Writes the bytes of `object`, as Head or Get of `source` gave it, to `to` through this client.
   // Otherwise as Put: it takes none of the object's properties. If that revision is gone, the error
-  // is Code::kPreconditionFailed or Code::kNotFound. `source` belongs to the same Client.
-  //
-  // This is the fastest way to download a large file or, with StoreTraits::streams_files, to upload
-  // one. Its ranges or parts then hold no buffers, so as many go at once as the link carries.
-  Future<PutResult> PutFrom(std::string key, const Store& source, ObjectInfo object,
+  // is Code::kPreconditionFailed or Code::kNotFound. Code::kUnsupported if `source` belongs to
+  // another Client. This is the fastest way to download or upload a large file.
+  Future<PutResult> PutFrom(const Store& source, ObjectInfo object, std::string to,
                             PutFromOptions options = {}) const;
+
+  // Whether PutFrom streams an object of `size` bytes straight into or out of a local file. Its
+  // ranges or parts then need no buffers, so as many go at once as the link carries. It does not
+  // block, and sends nothing.
+  bool StreamsFrom(const Store& source, std::uint64_t size) const;
 
   // Copies an object, with its content type, content headers, metadata and tags, inside the store.
   // It replaces `to` whole or not at all. A missing `from` gives Code::kNotFound.

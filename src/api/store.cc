@@ -113,8 +113,7 @@ StoreTraits Store::traits() const {
           .max_concurrency = settings.pace.max_concurrency.value_or(internal::kMostConcurrency),
           .max_buffer_bytes = settings.max_buffer_bytes,
           .part_size = settings.part_size,
-          .client_retry_timeout = settings.retry.timeout,
-          .streams_files = traits.streams_parts};
+          .client_retry_timeout = settings.retry.timeout};
 }
 
 Store Store::WithBufferLimit(std::uint64_t bytes) const {
@@ -154,16 +153,22 @@ Future<PutResult> Store::Put(std::string key, Bytes data, PutOptions options) co
                  internal::TakeTarget(std::move(key), options), std::move(data));
 }
 
-Future<PutResult> Store::PutFrom(std::string key, const Store& source, ObjectInfo object,
+Future<PutResult> Store::PutFrom(const Store& source, ObjectInfo object, std::string to,
                                  PutFromOptions options) const {
   const internal::StoreRef& from = source.state_->object();
   const std::string verb = fmt::format("copy {}{}{} to", from->root, from->prefix, object.key);
-  internal::CallSetup setup = SetUp(*state_->object(), verb, key, options.write.timeout);
+  internal::CallSetup setup = SetUp(*state_->object(), verb, to, options.write.timeout);
   const Timeout longest_silence = from->TimeoutOf(std::exchange(setup.timeout, {}));
   return RunVerb(*state_, std::move(setup), internal::PutFrom,
-                 internal::TakeTarget(std::move(key), options.write),
                  source.state_->engine() == state_->engine() ? from : nullptr, std::move(object),
-                 longest_silence, std::move(options.progress));
+                 internal::TakeTarget(std::move(to), options.write), longest_silence,
+                 std::move(options.progress));
+}
+
+bool Store::StreamsFrom(const Store& source, std::uint64_t size) const {
+  return source.state_->engine() == state_->engine() &&
+         internal::ChoosePutPath(*state_->object(), *source.state_->object(), size) !=
+             internal::PutPath::kBuffered;
 }
 
 Future<PutResult> Store::Copy(std::string from, std::string to, CopyOptions options) const {

@@ -69,27 +69,34 @@ Task<Result<PutResult>> WriteRest(StoreRef store, WriteTarget target, ObjectRead
   co_return passed.error();
 }
 
-Task<Result<PutResult>> PutFrom(StoreRef store, WriteTarget target, StoreRef source,
-                                ObjectInfo object, Timeout longest_silence,
+PutPath ChoosePutPath(const StoreContext& store, const StoreContext& source, std::uint64_t size) {
+  if (source.provider->files() != nullptr) {
+    const bool streams = store.provider->traits().streams_parts && size > store.settings.part_size;
+    return streams ? PutPath::kPartsFromFile : PutPath::kBuffered;
+  }
+  const bool streams = store.provider->files() != nullptr && size > source.settings.part_size;
+  return streams ? PutPath::kRangesIntoFile : PutPath::kBuffered;
+}
+
+Task<Result<PutResult>> PutFrom(StoreRef store, StoreRef source, ObjectInfo object,
+                                WriteTarget target, Timeout longest_silence,
                                 std::shared_ptr<std::atomic<std::uint64_t>> progress,
                                 Cancellation cancel) {
-  if (!source) co_return InvalidArgument("the source belongs to another client");
+  if (!source) co_return Error(Code::kUnsupported, "the source was opened by another client");
   TG_CO_ASSIGN(target, CheckWriteTarget(*store, std::move(target)));
   TG_CO_ASSIGN(std::string source_key, source->WholeKey(object.key));
   Watchdog watchdog(store->runtime.loop, longest_silence, std::move(progress), cancel);
   const std::function<void(std::uint64_t)> on_moved = [&watchdog](std::uint64_t bytes) {
     watchdog.OnMoved(bytes);
   };
-  FileAccess* const from_disk = source->provider->files();
-  const bool to_disk = store->provider->files() != nullptr;
-  if (to_disk && from_disk == nullptr && object.size > source->settings.part_size) {
+  const PutPath path = ChoosePutPath(*store, *source, object.size);
+  if (path == PutPath::kRangesIntoFile) {
     TG_AWAIT_RETURN(DownloadRanges(std::move(source), std::move(object), std::move(store),
                                    std::move(target), on_moved, watchdog.token()));
   }
-  if (from_disk != nullptr && store->provider->traits().streams_parts &&
-      object.size > store->settings.part_size) {
-    TG_AWAIT_ASSIGN(auto file,
-                    from_disk->Open(std::move(source_key), object.revision, watchdog.token()));
+  if (path == PutPath::kPartsFromFile) {
+    TG_AWAIT_ASSIGN(auto file, source->provider->files()->Open(std::move(source_key),
+                                                               object.revision, watchdog.token()));
     TG_AWAIT_RETURN(PutFile(std::move(store), std::move(target), std::move(file), object.size,
                             on_moved, watchdog.token()));
   }

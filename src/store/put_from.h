@@ -14,10 +14,15 @@ namespace tidegate::internal {
 Task<Result<PutResult>> WriteRest(StoreRef store, WriteTarget target, ObjectReader& reader,
                                   std::function<void(std::uint64_t)> on_moved, Cancellation cancel);
 
-// The work of Store::PutFrom. `target` and `object` have the user's keys, and `progress` may be
-// null.
-Task<Result<PutResult>> PutFrom(StoreRef store, WriteTarget target, StoreRef source,
-                                ObjectInfo object, Timeout longest_silence,
+enum class PutPath { kRangesIntoFile, kPartsFromFile, kBuffered };
+
+// How PutFrom moves an object of `size` bytes. For any thread.
+PutPath ChoosePutPath(const StoreContext& store, const StoreContext& source, std::uint64_t size);
+
+// The work of Store::PutFrom. `source` is null if it belongs to another client. `object` and
+// `target` have the user's keys, and `progress` may be null.
+Task<Result<PutResult>> PutFrom(StoreRef store, StoreRef source, ObjectInfo object,
+                                WriteTarget target, Timeout longest_silence,
                                 std::shared_ptr<std::atomic<std::uint64_t>> progress,
                                 Cancellation cancel);
 

@@ -40,8 +40,8 @@ Task<Result<PutResult>> PutMetered(Job& job, const FileCopy& file, const ObjectI
                                    PutOptions write) {
   Job::Meter meter(job);
   const PutFromOptions options{std::move(write), meter.bytes()};
-  TG_AWAIT(auto put, job.Await(file.to->root->store.PutFrom(file.to_key, file.from->root->store,
-                                                            source, options)));
+  TG_AWAIT(auto put, job.Await(file.to->root->store.PutFrom(file.from->root->store, source,
+                                                            file.to_key, options)));
   meter.Settle(put ? source.size : 0);
   co_return put;
 }
@@ -169,11 +169,8 @@ Task<Result<Copied>> CopyWhole(Job& job, const FileCopy& file) {
 }
 
 bool CanStream(const FileCopy& file) {
-  if (!file.seen || !file.from->root || !file.to->root) return false;
-  const Root& from = *file.from->root;
-  const Root& to = *file.to->root;
-  if (from.local) return to.traits.streams_files && file.seen->size > to.traits.part_size;
-  return to.local && file.seen->size > from.traits.part_size;
+  return file.seen && file.from->root && file.to->root &&
+         file.to->root->store.StreamsFrom(file.from->root->store, file.seen->size);
 }
 
 Task<Result<Copied>> CopyStreamed(Job& job, const FileCopy& file) {

@@ -14,10 +14,10 @@ class Streamed : public Rig {
 
   Result<PutResult> Download(const Store& store, PutFromOptions options = {}) {
     TG_ASSIGN(ObjectInfo info, store.Head("a").Wait());
-    return disk.PutFrom("copy", store, std::move(info), std::move(options)).Wait();
+    return disk.PutFrom(store, std::move(info), "copy", std::move(options)).Wait();
   }
   Future<PutResult> Upload(const Store& store, PutFromOptions options = {}) {
-    return store.PutFrom("a", disk, disk.Head("file").Wait().value(), std::move(options));
+    return store.PutFrom(disk, disk.Head("file").Wait().value(), "a", std::move(options));
   }
   bool FolderIsEmpty() const { return std::filesystem::is_empty(folder.path()); }
   // With 256 KiB for a range, a test of many is quick.
@@ -101,12 +101,12 @@ TEST_F(StreamedOnAzure, RangesThatComeOutOfOrderAreChecked) {
   model.AddFault({.ops = {Op::kGet}, .times = 1, .effect = Effect::kDelayReply, .delay = 1s});
   ObjectInfo info = store.Head("a").Wait().value();
   ASSERT_TRUE(info.checksum.starts_with("md5:"));
-  ASSERT_TRUE(Succeeds(disk.PutFrom("copy", store, info).Wait()));
+  ASSERT_TRUE(Succeeds(disk.PutFrom(store, info, "copy").Wait()));
   EXPECT_TRUE(folder.Read("copy") == data);
 
   info.checksum = "md5:" + std::string(32, '0');
   folder.Write("copy", "old");
-  EXPECT_TRUE(Fails(disk.PutFrom("copy", store, info).Wait(), Code::kFailed, "damaged"));
+  EXPECT_TRUE(Fails(disk.PutFrom(store, info, "copy").Wait(), Code::kFailed, "damaged"));
   EXPECT_EQ(folder.Read("copy"), "old");
 }
 
@@ -157,9 +157,9 @@ TEST_F(StreamedOnAzure, WaitingBehindFilesThatMoveIsNoSilence) {
   Thin(Effect::kSlowDownload, 50e3);
   const Store store = InSmallRanges({{"timeout", "2s"}});
   const ObjectInfo info = store.Head("a").Wait().value();
-  const Future<PutResult> first = disk.PutFrom("first", store, info);
+  const Future<PutResult> first = disk.PutFrom(store, info, "first");
   loop.RunFor(1s);
-  EXPECT_TRUE(Succeeds(disk.PutFrom("second", store, info).Wait()));
+  EXPECT_TRUE(Succeeds(disk.PutFrom(store, info, "second").Wait()));
   EXPECT_TRUE(Succeeds(first.Wait()));
 }
 
@@ -171,7 +171,19 @@ TEST_F(StreamedOnAzure, ConditionsHoldAndAnotherClientsStoreIsRefused) {
   EXPECT_TRUE(Fails(Download(InSmallRanges(), create), Code::kAlreadyExists));
   EXPECT_EQ(folder.Read("copy"), "old");
   EXPECT_TRUE(Fails(Upload(InSmallRanges(), create).Wait(), Code::kAlreadyExists));
-  EXPECT_TRUE(Fails(Download(Open(MakeClient(), {})), Code::kInvalidArgument, "another client"));
+  EXPECT_TRUE(Fails(Download(Open(MakeClient(), {})), Code::kUnsupported, "another client"));
+}
+
+TEST_F(Streamed, OnlyAFileOfSeveralPartsIsSaidToStream) {
+  const Store store = Open();
+  const std::uint64_t part = store.traits().part_size;
+  EXPECT_TRUE(disk.StreamsFrom(store, part + 1));
+  EXPECT_TRUE(store.StreamsFrom(disk, part + 1));
+  EXPECT_FALSE(disk.StreamsFrom(store, part));
+  EXPECT_FALSE(store.StreamsFrom(disk, part));
+  EXPECT_FALSE(store.StreamsFrom(store, part + 1));
+  EXPECT_FALSE(disk.StreamsFrom(disk, part + 1));
+  EXPECT_FALSE(disk.StreamsFrom(Open(MakeClient(), {}), part + 1));
 }
 
 TEST_F(Streamed, AnyOtherPairOfStoresWorksToo) {
@@ -180,10 +192,10 @@ TEST_F(Streamed, AnyOtherPairOfStoresWorksToo) {
   ASSERT_TRUE(Succeeds(Download(store)));
   EXPECT_EQ(folder.Read("copy"), "small");
   const ObjectInfo info = store.Head("a").Wait().value();
-  ASSERT_TRUE(Succeeds(store.PutFrom("b", store, info).Wait()));
+  ASSERT_TRUE(Succeeds(store.PutFrom(store, info, "b").Wait()));
   EXPECT_EQ(Stored("b"), "small");
   model.Put("bucket", "a", "other");
-  EXPECT_TRUE(Fails(store.PutFrom("b", store, info).Wait(), Code::kPreconditionFailed));
+  EXPECT_TRUE(Fails(store.PutFrom(store, info, "b").Wait(), Code::kPreconditionFailed));
 }
 
 }  // namespace
