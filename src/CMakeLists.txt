@@ -12,7 +12,7 @@ target_link_libraries(tidegate PRIVATE
 tidegate_module(base LINK OpenSSL::Crypto pugixml::pugixml nlohmann_json::nlohmann_json)
 tidegate_module(config LINK OpenSSL::Crypto)
 tidegate_module(async)
-tidegate_module(http LINK Libnghttp2::Libnghttp2)
+tidegate_module(http LINK Libnghttp2::Libnghttp2 TEST_LINK Libnghttp2::Libnghttp2)
 tidegate_module(pace)
 tidegate_module(retry)
 tidegate_module(auth TEST_LABELS threaded)
