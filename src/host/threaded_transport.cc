@@ -11,6 +11,7 @@
 #include "host/curl_options.h"
 #include "host/fork.h"
 #include "host/relay.h"
+#include "host/tcp_socket.h"
 
 namespace tidegate::internal {
 namespace {
@@ -63,6 +64,10 @@ class ThreadedTransport final : public Transport {
       return direct_->Send(request, std::move(options), std::move(cancel));
     }
     return SendTls(request, std::move(options), std::move(cancel));
+  }
+
+  Task<Connected> Connect(std::string host_port, Duration timeout, Cancellation cancel) override {
+    return ConnectTcp(loop_, std::move(host_port), timeout, std::move(cancel));
   }
 
  private:
