@@ -108,7 +108,8 @@ class GrpcConnection final : public GrpcChannel,
       const std::string_view piece = frames_.Take(data);
       if (!frames_.problem().empty()) {
         Break(GrpcFailure(Failure::kRejected, frames_.problem()));
-      } else if (Succeeded(nghttp2_session_mem_recv(
+      } else if (!piece.empty() &&
+                 Succeeded(nghttp2_session_mem_recv(
                      session_.get(), reinterpret_cast<const std::uint8_t*>(piece.data()),
                      piece.size()))) {
         GatherOutput();

@@ -170,10 +170,11 @@ TEST_F(Grpc, MessagesFlowBothWaysWhateverTheFrames) {
   EXPECT_EQ(Sent(kData, 1).back().flags, kEndStream);
 
   const std::string body = Message("a") + Message("") + Message("bcd");
-  for (const char byte : Greeting() + Block(1, {{":status", "100"}}) + Head(1) +
-                             Data(1, body.substr(0, 8)) + Data(1, body.substr(8)) + Trailers(1)) {
-    Send(std::string(1, byte));
-  }
+  const std::string head =
+      Frame(kHeaders, 0, 1) + Frame(kContinuation, kEndHeaders, 1, Fields({{":status", "200"}}));
+  const std::string reply = Greeting() + Block(1, {{":status", "100"}}) + head +
+                            Data(1, body.substr(0, 8)) + Data(1, body.substr(8)) + Trailers(1);
+  for (const char byte : reply) Send(std::string(1, byte));
   for (const char* message : {"a", "", "bcd"}) EXPECT_EQ(Read(*call), message);
   EXPECT_TRUE(call->end()->ok());
 }

@@ -50,22 +50,22 @@ std::string GrpcMessagePrefix(std::size_t size) {
 }
 
 std::string_view FrameSplitter::Take(std::string_view& data) {
-  const std::string_view all = data;
-  if (payload_left_ == 0) {
-    header_ += TakeFront(data, kHttp2FrameHeaderBytes - header_.size());
-    if (!greeted_) CheckGreeting();
-    if (problem_.empty() && header_.size() == kHttp2FrameHeaderBytes) {
-      payload_left_ = FromBigEndian(std::string_view(header_).substr(0, 3));
-      header_.clear();
-      greeted_ = true;
-      if (payload_left_ > kMaxHttp2Frame) {
-        problem_ = fmt::format("the server sent an HTTP/2 frame of {} bytes, over the limit of {}",
-                               payload_left_, kMaxHttp2Frame);
-      }
-    }
+  if (payload_left_ > 0) {
+    const std::string_view piece = TakeFront(data, payload_left_);
+    payload_left_ -= piece.size();
+    return piece;
   }
-  payload_left_ -= TakeFront(data, payload_left_).size();
-  return all.substr(0, all.size() - data.size());
+  if (header_.size() == kHttp2FrameHeaderBytes) header_.clear();
+  header_ += TakeFront(data, kHttp2FrameHeaderBytes - header_.size());
+  if (!greeted_) CheckGreeting();
+  if (!problem_.empty() || header_.size() < kHttp2FrameHeaderBytes) return "";
+  greeted_ = true;
+  payload_left_ = FromBigEndian(std::string_view(header_).substr(0, 3));
+  if (payload_left_ > kMaxHttp2Frame) {
+    problem_ = fmt::format("the server sent an HTTP/2 frame of {} bytes, over the limit of {}",
+                           payload_left_, kMaxHttp2Frame);
+  }
+  return header_;
 }
 
 // A server's first frame is SETTINGS, whose length starts with a zero byte and whose type is 4.

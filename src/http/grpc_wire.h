@@ -33,7 +33,9 @@ std::string GrpcMessagePrefix(std::size_t size);
 // first bytes, and an oversize frame by its header.
 class FrameSplitter {
  public:
-  // Takes from `data` up to the end of the current frame. The piece is void if there is a problem.
+  // Takes from `data`, and gives a frame's header, some of its payload, or nothing yet. The piece
+  // lasts until the next call, and is void if there is a problem. A header comes whole, since
+  // nghttp2 counts each part of one against its limit on CONTINUATION frames.
   std::string_view Take(std::string_view& data);
   // Empty while all is well.
   const std::string& problem() const { return problem_; }
