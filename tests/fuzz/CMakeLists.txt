@@ -1,5 +1,5 @@
 add_library(tidegate_fuzz_targets STATIC
-  gateway_targets.cc reply_targets.cc targets.cc text_targets.cc)
+  gateway_targets.cc grpc_targets.cc reply_targets.cc targets.cc text_targets.cc)
 tidegate_configure(tidegate_fuzz_targets)
 target_link_libraries(tidegate_fuzz_targets PUBLIC tidegate_test_profiles tidegate_scenario tidegate_gateway)
 target_link_libraries(tidegate_fuzz_targets PRIVATE Libuv::Libuv OpenSSL::SSL)

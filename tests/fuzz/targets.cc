@@ -11,6 +11,7 @@ std::vector<Target> AllTargets() {
   std::vector<Target> all = TextTargets();
   for (Target& target : ReplyTargets()) all.push_back(std::move(target));
   for (Target& target : GatewayTargets()) all.push_back(std::move(target));
+  for (Target& target : GrpcTargets()) all.push_back(std::move(target));
   return all;
 }
 

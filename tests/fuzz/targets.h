@@ -22,6 +22,7 @@ struct Target {
 std::vector<Target> TextTargets();
 std::vector<Target> ReplyTargets();
 std::vector<Target> GatewayTargets();
+std::vector<Target> GrpcTargets();
 std::vector<Target> AllTargets();
 
 // For Target::seeds.
