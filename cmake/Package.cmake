@@ -14,7 +14,7 @@ configure_package_config_file(cmake/tidegateConfig.cmake.in tidegateConfig.cmake
 write_basic_package_version_file(tidegateConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES
   "${PROJECT_BINARY_DIR}/tidegateConfig.cmake" "${PROJECT_BINARY_DIR}/tidegateConfigVersion.cmake"
-  cmake/FindLibuv.cmake
+  cmake/FindLibnghttp2.cmake cmake/FindLibuv.cmake
   DESTINATION "${package_dir}")
 install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/tidegate" RENAME copyright)
 
@@ -38,6 +38,6 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, libcurl4 (>= 7.87)")
   # Only a program that links the library needs these.
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-    "libcurl4-openssl-dev, libfmt-dev, libpugixml-dev, libssl-dev, libuv1-dev")
+    "libcurl4-openssl-dev, libfmt-dev, libnghttp2-dev, libpugixml-dev, libssl-dev, libuv1-dev")
   include(CPack)
 endif()

@@ -107,7 +107,8 @@ def test_the_deb(build_dir, tmp_path, check_copies):
     run("cpack", "--config", build_dir / "CPackConfig.cmake", "-B", tmp_path)
     [deb] = tmp_path.glob("tidegate_*.deb")
     depends = {need.split()[0] for need in run("dpkg-deb", "--field", deb, "Depends").split(",")}
-    for stem in ("libcurl4", "libssl3", "libuv1", "libfmt", "libpugixml", "ca-certificates"):
+    libraries = ("libcurl4", "libnghttp2", "libssl3", "libuv1", "libfmt", "libpugixml")
+    for stem in (*libraries, "ca-certificates"):
         assert any(name.startswith(stem) for name in depends), depends
 
     root = tmp_path / "root"
