@@ -8,7 +8,8 @@ list(FILTER tests EXCLUDE REGEX "/(server|scenario)/[^/]*$")
 add_library(tidegate_sim STATIC ${sources})
 tidegate_configure(tidegate_sim)
 target_link_libraries(tidegate_sim PUBLIC tidegate
-  PRIVATE OpenSSL::Crypto pugixml::pugixml nlohmann_json::nlohmann_json)
+  PRIVATE Libnghttp2::Libnghttp2 OpenSSL::Crypto Protozero::Protozero pugixml::pugixml
+    nlohmann_json::nlohmann_json)
 tidegate_test(sim_test SOURCES ${tests} LINK pugixml::pugixml)
 
 # Apart, so that only those who need a socket wait for Beast to compile.

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "sim/azure/dialect.h"
 #include "sim/gcs/dialect.h"
+#include "sim/goosefs/cluster.h"
 #include "sim/huggingface/dialect.h"
 #include "sim/s3/dialect.h"
 #include "sim/s3/vendors.h"
@@ -45,6 +46,10 @@ std::unique_ptr<Dialect> MakeAzure(Buckets& buckets, const ModelOptions& options
   return azure::MakeDialect(buckets, options.azure);
 }
 
+std::unique_ptr<Dialect> MakeGooseFs(Buckets& buckets, const ModelOptions& options) {
+  return std::make_unique<goosefs::Cluster>(buckets, options.goosefs);
+}
+
 constexpr std::array kDialects = {
     DialectSpec{.name = "s3", .title = "S3", .make = MakeS3, .url = "s3://bucket/"},
     DialectSpec{"oss", "Alibaba OSS", MakeS3, s3::BeOss, "oss://bucket/"},
@@ -52,8 +57,7 @@ constexpr std::array kDialects = {
     DialectSpec{"tos", "Volcengine TOS", MakeS3, s3::BeTos, "tos://bucket/"},
     DialectSpec{"r2", "Cloudflare R2", MakeS3, s3::BeR2, "s3://bucket/"},
     DialectSpec{"minio", "MinIO", MakeS3, s3::BeMinio, "s3://bucket/"},
-    DialectSpec{"goosefs", "an S3 proxy of GooseFS", MakeS3, s3::BeGooseFs,
-                "goosefs://master:9200/bucket/"},
+    DialectSpec{"goosefs", "GooseFS", MakeGooseFs, nullptr, "goosefs://master:9200/bucket/", ""},
     DialectSpec{"hf", "the Hugging Face Hub", MakeHub, PresetHub, "hf://owner/repo/"},
     DialectSpec{"gcs", "Google Cloud Storage", MakeGcs, PresetGcs, "gs://bucket/"},
     DialectSpec{"azure", "Azure Blob Storage", MakeAzure, azure::BeFlat, "az://bucket/"},

@@ -6,6 +6,7 @@
 
 #include "sim/codec.h"
 #include "sim/dialects.h"
+#include "sim/goosefs/cluster.h"
 
 namespace tidegate::sim {
 namespace {
@@ -44,6 +45,12 @@ Model::Model(ModelOptions options)
   Advance({});
   for (const std::string& name : options_.buckets) bucket(name);
   for (const Limit& limit : options_.limits) AddLimit(limit);
+}
+
+goosefs::Cluster& Model::goosefs() { return dynamic_cast<goosefs::Cluster&>(*dialect_); }
+
+bool Model::is_goosefs() const {
+  return dynamic_cast<const goosefs::Cluster*>(dialect_.get()) != nullptr;
 }
 
 Bucket& Model::bucket(std::string_view name) {

@@ -14,12 +14,17 @@
 #include "sim/dialect.h"
 #include "sim/faults.h"
 #include "sim/gcs/options.h"
+#include "sim/goosefs/options.h"
 #include "sim/huggingface/options.h"
 #include "sim/limits.h"
 #include "sim/objects.h"
 #include "sim/s3/options.h"
 
 namespace tidegate::sim {
+
+namespace goosefs {
+class Cluster;
+}
 
 // OptionsOfDialect, in sim/dialects.h, gives those of each provider.
 struct ModelOptions {
@@ -33,6 +38,7 @@ struct ModelOptions {
   HubOptions hub;
   GcsOptions gcs;
   AzureOptions azure;
+  GooseFsOptions goosefs;
 };
 
 // A request may count under several heads: one whose reply is lost is served and faulted.
@@ -92,6 +98,9 @@ class Model {
   // start.
   ModelOptions& options() { return options_; }
   Quirks& quirks() { return options_.s3.quirks; }
+  // The masters and workers, declared in sim/goosefs/cluster.h. Throws in any other dialect.
+  goosefs::Cluster& goosefs();
+  bool is_goosefs() const;
 
   void AddLimit(Limit limit) { limiter_.Add(std::move(limit)); }
   void ClearLimits() { limiter_.Clear(); }

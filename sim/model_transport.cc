@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "async/wait.h"
+#include "sim/goosefs/pipe.h"
 #include "sim/trickle.h"
 
 namespace tidegate::sim {
@@ -221,8 +222,14 @@ class Attempt {
 
 Task<Reply> ModelTransport::Send(const Request& request, SendOptions options, Cancellation cancel) {
   Attempt attempt(loop_, model_, request, std::move(options), std::move(cancel));
-  TG_AWAIT(const Failure failure, attempt.Run(latency_.At(loop_.RandomFraction())));
+  TG_AWAIT(const Failure failure, attempt.Run(latency_->At(loop_.RandomFraction())));
   co_return attempt.Finish(failure);
+}
+
+Task<internal::Connected> ModelTransport::Connect(std::string host_port, Duration timeout,
+                                                  Cancellation cancel) {
+  return goosefs::OpenPipe(loop_, model_, latency_, std::move(host_port), timeout,
+                           std::move(cancel));
 }
 
 }  // namespace tidegate::sim

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <memory>
+#include <string>
+
 #include "http/transport.h"
 #include "sim/chance.h"
 #include "sim/model.h"
@@ -16,18 +19,22 @@ namespace tidegate::sim {
 class ModelTransport : public internal::Transport {
  public:
   ModelTransport(VirtualLoop& loop, Model& model, Latency latency = {})
-      : loop_(loop), model_(model), latency_(latency) {}
+      : loop_(loop), model_(model), latency_(std::make_shared<Latency>(latency)) {}
 
-  void set_latency(Latency latency) { latency_ = latency; }
+  void set_latency(Latency latency) { *latency_ = latency; }
 
   internal::Task<internal::Reply> Send(const internal::Request& request,
                                        internal::SendOptions options,
                                        internal::Cancellation cancel) override;
+  // Reaches a node of the dialect `goosefs` by its port, whatever the host: the masters from 9200
+  // on, and the workers from 9203 on. All else is refused.
+  internal::Task<internal::Connected> Connect(std::string host_port, Duration timeout,
+                                              internal::Cancellation cancel) override;
 
  private:
   VirtualLoop& loop_;
   Model& model_;
-  Latency latency_;
+  std::shared_ptr<Latency> latency_;  // Shared with open sockets.
 };
 
 }  // namespace tidegate::sim

@@ -33,7 +33,7 @@ struct StoredObject {
   std::string etag;  // In quotes, as on the wire.
   internal::WallTime modified;
   Attributes attributes;
-  // GCS's dialect fills these in.
+  // GCS's dialect fills these in. GooseFS's keeps the file id as the generation.
   std::int64_t generation = 0;
   std::string crc32c{};  // In base 64.
 };

@@ -102,12 +102,4 @@ void BeMinio(ModelOptions& options) {
       .errors = {{"SlowDown", {503, "SlowDownWrite", "Please reduce your request rate"}}}};
 }
 
-void BeGooseFs(ModelOptions& options) {
-  Quirks& quirks = options.s3.quirks;
-  quirks.ignores_if_none_match = true;
-  quirks.ignores_if_match = true;
-  quirks.ignores_if_match_on_delete = true;
-  quirks.lists_by_marker_only = true;
-}
-
 }  // namespace tidegate::sim::s3

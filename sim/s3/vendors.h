@@ -11,7 +11,5 @@ void BeCos(ModelOptions& options);
 void BeTos(ModelOptions& options);
 void BeR2(ModelOptions& options);
 void BeMinio(ModelOptions& options);
-// A guess, after the S3 proxy of its ancestor Alluxio.
-void BeGooseFs(ModelOptions& options);
 
 }  // namespace tidegate::sim::s3
