@@ -10,7 +10,7 @@ tidegate_configure(tidegate_sim)
 target_link_libraries(tidegate_sim PUBLIC tidegate
   PRIVATE Libnghttp2::Libnghttp2 OpenSSL::Crypto Protozero::Protozero pugixml::pugixml
     nlohmann_json::nlohmann_json)
-tidegate_test(sim_test SOURCES ${tests} LINK pugixml::pugixml)
+tidegate_test(sim_test SOURCES ${tests} LINK Libnghttp2::Libnghttp2 pugixml::pugixml)
 
 # Apart, so that only those who need a socket wait for Beast to compile.
 add_library(tidegate_sim_server STATIC ${server_sources})

@@ -57,7 +57,7 @@ constexpr std::array kDialects = {
     DialectSpec{"tos", "Volcengine TOS", MakeS3, s3::BeTos, "tos://bucket/"},
     DialectSpec{"r2", "Cloudflare R2", MakeS3, s3::BeR2, "s3://bucket/"},
     DialectSpec{"minio", "MinIO", MakeS3, s3::BeMinio, "s3://bucket/"},
-    DialectSpec{"goosefs", "GooseFS", MakeGooseFs, nullptr, "goosefs://master:9200/bucket/", ""},
+    DialectSpec{"goosefs", "GooseFS", MakeGooseFs},
     DialectSpec{"hf", "the Hugging Face Hub", MakeHub, PresetHub, "hf://owner/repo/"},
     DialectSpec{"gcs", "Google Cloud Storage", MakeGcs, PresetGcs, "gs://bucket/"},
     DialectSpec{"azure", "Azure Blob Storage", MakeAzure, azure::BeFlat, "az://bucket/"},

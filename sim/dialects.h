@@ -18,6 +18,7 @@ struct DialectSpec {
   // Sets what this store has otherwise than the default options: limits, quirks, buckets.
   void (*preset)(ModelOptions& options) = nullptr;
   // How the command reaches the first bucket of a served model, given its --endpoint-url.
+  // GooseFS has no such endpoint, and leaves it empty.
   std::string_view url;
   std::string_view flags = "--no-sign-request";
 };

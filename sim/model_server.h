@@ -27,6 +27,8 @@ class ModelServer {
   // Stops.
   virtual ~ModelServer() = default;
 
+  // The dialect `goosefs` speaks gRPC, on a port for each node: see Cluster::AddressOf. This is the
+  // leader's, as of the last WithModel.
   virtual std::uint16_t port() const = 0;
   std::string endpoint() const { return "http://127.0.0.1:" + std::to_string(port()); }
 

@@ -34,6 +34,15 @@ bool EndsStream(const nghttp2_frame& frame) {
          (frame.hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
 }
 
+// Newer releases of nghttp2 end a connection that resets many streams in a second of real time,
+// which would make a run in virtual time depend on the machine's speed.
+void AllowAnyResets(auto* option) {
+  constexpr std::uint64_t kPlenty = 1U << 30U;
+  if constexpr (requires { nghttp2_option_set_stream_reset_rate_limit(option, 0, 0); }) {
+    nghttp2_option_set_stream_reset_rate_limit(option, kPlenty, kPlenty);
+  }
+}
+
 }  // namespace
 
 struct Http2Server::Callbacks {
@@ -124,6 +133,7 @@ Http2Server::Http2Server() {
   int error = nghttp2_option_new(&option);
   if (error == 0) {
     nghttp2_option_set_no_closed_streams(option, 1);
+    AllowAnyResets(option);
     error = nghttp2_session_server_new2(&session_, callbacks, this, option);
   }
   nghttp2_option_del(option);

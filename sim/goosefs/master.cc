@@ -10,6 +10,7 @@ namespace tidegate::sim::goosefs {
 namespace {
 
 constexpr std::int64_t kFirstWorkerId = 7'000'000'000'000'000'001;
+constexpr std::int64_t kCapacity = 1024 * internal::kGiB;
 constexpr std::int64_t kCrc32cKind = 2;
 constexpr std::size_t kMaxListBatch = 1000;
 
@@ -95,6 +96,8 @@ std::string Master::Serve(Rpc rpc, const Fields& request, std::string_view user,
 }
 
 std::string Master::Apply(Rpc rpc, const Fields& request, std::string_view user, WallTime now) {
+  // Tencent's client says where it put a block that is to be persisted later. That is known here.
+  if (rpc == Rpc::kCommitLocation) return Framed("");
   if (rpc == Rpc::kRemoveBlocks) {
     for (const std::int64_t block : request.Numbers(1)) workers_.Drop(block);
     return Framed("");
@@ -108,7 +111,7 @@ std::string Master::Apply(Rpc rpc, const Fields& request, std::string_view user,
   };
   switch (rpc) {
     case Rpc::kListStatus:
-      return List(path, options.Flag(4));
+      return List(path);
     case Rpc::kCreateFile:
       create(NewFile(path, options), options.Flag(2));
       [[fallthrough]];
@@ -141,16 +144,13 @@ std::string Master::Apply(Rpc rpc, const Fields& request, std::string_view user,
 std::string Master::ListWorkers() const {
   Message list;
   for (int worker = 0; worker < options_.workers; ++worker) {
-    list.Child(1, Locate(worker).Number(4, 1).Number(11, 1));
+    list.Child(1, Locate(worker).Number(4, 1).Number(5, kCapacity).Number(6, 0).Number(11, 1));
   }
   return list.Frame();
 }
 
-std::string Master::List(const std::string& path, bool recursive) {
-  std::vector<std::string> paths = Existing(path).folder ? tree_.Children(path) : std::vector{path};
-  for (std::size_t i = 0; recursive && i < paths.size(); ++i) {
-    for (std::string& child : tree_.Children(paths[i])) paths.push_back(std::move(child));
-  }
+std::string Master::List(const std::string& path) {
+  const auto paths = Existing(path).folder ? tree_.Children(path) : std::vector{path};
   std::multimap<std::string, std::string> scrambled;
   for (const std::string& entry : paths) scrambled.emplace(codec::Crc32c(entry), entry);
   const std::size_t batch = std::min(paths.size() / 3 + 1, kMaxListBatch);
@@ -178,12 +178,15 @@ void Master::Complete(const std::string& path, const Fields& request, WallTime n
   }
   if (file.complete) Reject(GrpcStatus::kFailedPrecondition, path, "is already completed");
   const Fields options = request.Child(2);
+  // Tencent's client sets field 7 when it found no room in the cache and wrote to the backing
+  // store.
+  const WriteType type = options.Flag(7) ? WriteType::kThrough : file.write_type;
   Bytes data;
-  if (file.write_type != WriteType::kThrough) {
+  if (type != WriteType::kThrough) {
     data = JoinBlocks(path, file, workers_.BlocksOf(file));
     CheckCopy(path, options, data, "cache");
   }
-  if (file.write_type == WriteType::kThrough || file.write_type == WriteType::kCacheThrough) {
+  if (type == WriteType::kThrough || type == WriteType::kCacheThrough) {
     data = file.backing.value_or(Bytes());
     CheckCopy(path, options, data, "backing store");
     file.persisted = true;
@@ -215,8 +218,9 @@ void Master::Remove(const std::string& path, const Fields& options) {
     }
   }
   workers_.DropBlocksOf(inode);
-  if (!options.Flag(2) || !inode.persisted) return tree_.Erase(path);
+  if (!options.Flag(2) || (!inode.persisted && !inode.backing)) return tree_.Erase(path);
   // It stays in the backing store, from which it is loaded again as a new file.
+  if (inode.backing) tree_.Complete(path, *inode.backing, inode.modified);
   if (!inode.folder) tree_.ObjectAt(path)->generation = 0;
 }
 

@@ -25,7 +25,7 @@ class Master {
 
  private:
   std::string Apply(Rpc rpc, const Fields& request, std::string_view user, WallTime now);
-  std::string List(const std::string& path, bool recursive);
+  std::string List(const std::string& path);
   void Create(const std::string& path, Inode inode, bool make_parents);
   void Complete(const std::string& path, const Fields& request, WallTime now);
   void Rename(const std::string& from, const std::string& to);

@@ -114,7 +114,7 @@ Connected Join(VirtualLoop& loop, Model& model, std::shared_ptr<const Latency> l
     return {nullptr, Failure::kUnreachable, fmt::format("{} refused the connection", host_port)};
   }
   const auto pipe = std::make_shared<Pipe>(Pipe{loop, std::move(latency)});
-  pipe->server = Accept(model, *node, std::make_unique<ServerEnd>(pipe));
+  pipe->server = Accept(model, *node, std::make_shared<ServerEnd>(pipe));
   return {std::make_unique<ClientEnd>(pipe)};
 }
 

@@ -86,7 +86,7 @@ bool IsScripted(const Exchange& exchange) {
 
 class Session final : public Connection, public std::enable_shared_from_this<Session> {
  public:
-  Session(Model& model, Node node, std::unique_ptr<Link> link)
+  Session(Model& model, Node node, std::shared_ptr<Link> link)
       : model_(model), cluster_(model.goosefs()), node_(node), link_(std::move(link)) {}
 
   Node node() const override { return node_; }
@@ -361,7 +361,7 @@ class Session final : public Connection, public std::enable_shared_from_this<Ses
 
 }  // namespace
 
-std::weak_ptr<Connection> Accept(Model& model, Node node, std::unique_ptr<Link> link) {
+std::weak_ptr<Connection> Accept(Model& model, Node node, std::shared_ptr<Link> link) {
   const auto session = std::make_shared<Session>(model, node, std::move(link));
   model.goosefs().Adopt(session);
   return session;

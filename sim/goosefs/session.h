@@ -23,6 +23,6 @@ class Link {
 
 // Serves gRPC as `node` of the model's cluster, which owns the connection until it is closed. Hold
 // the result locked during each call.
-std::weak_ptr<Connection> Accept(Model& model, Node node, std::unique_ptr<Link> link);
+std::weak_ptr<Connection> Accept(Model& model, Node node, std::shared_ptr<Link> link);
 
 }  // namespace tidegate::sim::goosefs

@@ -21,6 +21,7 @@ constexpr auto kMethods = std::to_array<Method>({
     {"file.FileSystemMasterClientService/ListStatus", Rpc::kListStatus, Op::kList},
     {"file.FileSystemMasterClientService/CreateFile", Rpc::kCreateFile, Op::kBeginUpload},
     {"file.FileSystemMasterClientService/CompleteFile", Rpc::kCompleteFile, Op::kCompleteUpload},
+    {"file.FileSystemMasterClientService/CommitLocation", Rpc::kCommitLocation},
     {"file.FileSystemMasterClientService/CreateDirectory", Rpc::kCreateDirectory},
     {"file.FileSystemMasterClientService/Rename", Rpc::kRename, Op::kPut},
     {"file.FileSystemMasterClientService/Remove", Rpc::kRemove, Op::kDelete},

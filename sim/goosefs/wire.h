@@ -20,6 +20,7 @@ enum class Rpc {
   kGetStatus,
   kListStatus,
   kCreateFile,
+  kCommitLocation,
   kCompleteFile,
   kCreateDirectory,
   kRename,

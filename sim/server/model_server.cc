@@ -1,7 +1,5 @@
 #include "sim/model_server.h"
 
-#include <fcntl.h>
-
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
@@ -10,12 +8,16 @@
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/beast/http/status.hpp>
 
+#include <atomic>
 #include <future>
 #include <mutex>
 #include <set>
 #include <thread>
+#include <vector>
 
 #include "base/text.h"
+#include "sim/server/goosefs_socket.h"
+#include "sim/server/listener.h"
 #include "sim/trickle.h"
 
 namespace tidegate::sim {
@@ -32,7 +34,6 @@ constexpr std::size_t kHeadRead = 8U << 10U;
 constexpr std::size_t kBodyRead = 256U << 10U;
 constexpr std::uint32_t kMaxHead = 64U << 10U;
 constexpr std::uint64_t kMaxBody = 5 * internal::kGiB;  // S3's, for one request.
-constexpr std::chrono::milliseconds kSocketRetry{20};
 
 // Parses one request straight into the model's form.
 class Parser : public http::basic_parser<true> {
@@ -83,47 +84,47 @@ std::string FormatHead(const Answer& answer, bool keep_alive) {
   return head + (keep_alive ? "connection: keep-alive\r\n\r\n" : "connection: close\r\n\r\n");
 }
 
-// Or a child process would keep the socket open after the server has closed it.
-void CloseOnExec(int socket) { fcntl(socket, F_SETFD, FD_CLOEXEC); }
-
 class Connection;
 
-// The listening socket, and what its connections share. For the server's thread alone.
+// The listening sockets, and what their connections share. For the server's thread alone.
 class Front {
  public:
-  Front(Model& model, const ServerOptions& options)
-      : model_(model),
-        latency_(options.latency),
-        chance_(model.options().seed),
-        address_(asio::ip::address_v4::loopback(), options.port) {}
+  Front(Model& model, const ServerOptions& options);
+  Front(const Front&) = delete;
+  Front& operator=(const Front&) = delete;
+  ~Front() {
+    if (model_.is_goosefs()) model_.goosefs().DropConnections();
+  }
 
   asio::io_context& io() { return io_; }
   Model& model() { return model_; }
   std::set<Connection*>& connections() { return connections_; }
-  std::uint16_t port() const { return address_.port(); }
+  std::uint16_t port() const;
   Moment Now() const { return {Clock::now() - started_, std::chrono::system_clock::now()}; }
   Duration DrawLatency() { return latency_.At(chance_.Fraction()); }
 
   Delivery Respond(const Exchange& exchange);
-  // Puts the listening socket in the state that the model's faults ask for, now and from now on.
+  // Puts the listening sockets in the state that the model's faults ask for, now and from now on.
   ErrorCode FollowOutages();
 
  private:
-  ErrorCode Reopen(std::optional<Effect> outage);
-  void Accept();
+  struct Port {
+    std::optional<goosefs::Node> node;  // None for HTTP.
+    std::unique_ptr<Listener> listener;
+  };
+
+  void AddPort(std::optional<goosefs::Node> node, std::uint16_t number);
+  ErrorCode Follow(const Port& port, std::optional<Effect> outage);
 
   Model& model_;
   Latency latency_;
   Chance chance_;
-  Tcp::endpoint address_;
   Clock::time_point started_ = Clock::now();
-  std::optional<Outage> outage_;       // The one that the socket is set up for.
+  std::optional<Outage> outage_;       // The one that the sockets are set up for.
   std::set<Connection*> connections_;  // Outlives io_, whose handlers own them.
   asio::io_context io_{1};
-  Tcp::acceptor acceptor_{io_};
-  Tcp::socket queue_filler_{io_};
+  std::vector<Port> ports_;  // For GooseFS, the masters come first.
   asio::steady_timer outage_timer_{io_};
-  asio::steady_timer accept_timer_{io_};
 };
 
 // One client's requests, in turn. It lives as long as one of its operations is pending, so a step
@@ -132,9 +133,6 @@ class Connection : public std::enable_shared_from_this<Connection> {
  public:
   Connection(Front& front, Tcp::socket socket)
       : front_(front), socket_(std::move(socket)), timer_(front.io()) {
-    ErrorCode ignored;
-    socket_.set_option(Tcp::no_delay(true), ignored);
-    CloseOnExec(socket_.native_handle());
     front_.connections().insert(this);
   }
   Connection(const Connection&) = delete;
@@ -301,6 +299,29 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::string writing_;
 };
 
+Front::Front(Model& model, const ServerOptions& options)
+    : model_(model), latency_(options.latency), chance_(model.options().seed) {
+  if (!model.is_goosefs()) {
+    AddPort(std::nullopt, options.port);
+    return;
+  }
+  const goosefs::Node leader{true, model.goosefs().leader()};
+  for (const auto node : model.goosefs().nodes()) AddPort(node, node == leader ? options.port : 0);
+}
+
+void Front::AddPort(std::optional<goosefs::Node> node, std::uint16_t number) {
+  const auto serve = [this, node](Tcp::socket socket) {
+    if (!node) return std::make_shared<Connection>(*this, std::move(socket))->NextRequest();
+    ServeGooseFs(model_, std::move(socket),
+                 {*node, DrawLatency() / 2, [this] { return Now(); }, [this] { FollowOutages(); }});
+  };
+  ports_.push_back({node, std::make_unique<Listener>(io_, number, serve)});
+}
+
+std::uint16_t Front::port() const {
+  return ports_.at(model_.is_goosefs() ? model_.goosefs().leader() : 0).listener->port();
+}
+
 Delivery Front::Respond(const Exchange& exchange) {
   if (exchange.Has(Effect::kApplyLate)) {
     auto timer = std::make_shared<asio::steady_timer>(io_, exchange.fault->delay);
@@ -315,9 +336,16 @@ Delivery Front::Respond(const Exchange& exchange) {
 ErrorCode Front::FollowOutages() {
   const Duration now = Now().elapsed;
   const Outage outage = model_.OutageAt(now);
+  ErrorCode error;
+  for (const Port& port : ports_) {
+    if (const ErrorCode failure = Follow(port, outage.effect)) error = failure;
+  }
   const bool same_effect = outage_ && outage_->effect == outage.effect;
-  if (same_effect && outage_->until == outage.until) return {};
-  const ErrorCode error = same_effect ? ErrorCode() : Reopen(outage.effect);
+  if (!error && same_effect && outage_->until == outage.until) return {};
+  if (!same_effect && outage.effect) {
+    for (Connection* connection : connections_) connection->CloseIfIdle();
+    if (model_.is_goosefs()) model_.goosefs().DropConnections();
+  }
   outage_ = error ? std::nullopt : std::optional(outage);
   outage_timer_.expires_after(error ? kSocketRetry
                                     : std::min(outage.until - now, internal::kLongestWait));
@@ -327,41 +355,13 @@ ErrorCode Front::FollowOutages() {
   return error;
 }
 
-// A port that is bound but not listening refuses connections. One whose queue is full ignores them.
-ErrorCode Front::Reopen(std::optional<Effect> outage) {
-  ErrorCode error;
-  queue_filler_.close(error);
-  acceptor_.close(error);
-  accept_timer_.cancel();
-  if (acceptor_.open(Tcp::v4(), error)) return error;
-  CloseOnExec(acceptor_.native_handle());
-  acceptor_.set_option(Tcp::acceptor::reuse_address(true), error);
-  if (acceptor_.bind(address_, error)) return error;
-  address_ = acceptor_.local_endpoint(error);
-  if (!outage) {
-    if (!acceptor_.listen(Tcp::acceptor::max_listen_connections, error)) Accept();
-    return error;
-  }
-  for (Connection* connection : connections_) connection->CloseIfIdle();
-  if (outage == Effect::kConnectTimeout && !acceptor_.listen(0, error)) {
-    queue_filler_.async_connect(address_, [](ErrorCode /*error*/) {});
-  }
+ErrorCode Front::Follow(const Port& port, std::optional<Effect> outage) {
+  if (!port.node) return port.listener->Follow(outage);
+  goosefs::Cluster& cluster = model_.goosefs();
+  if (!cluster.IsUp(*port.node)) outage = Effect::kRefuseConnection;
+  const ErrorCode error = port.listener->Follow(outage);
+  cluster.SetAddress(*port.node, {"127.0.0.1", port.listener->port()});
   return error;
-}
-
-void Front::Accept() {
-  acceptor_.async_accept([this](ErrorCode error, Tcp::socket socket) {
-    if (error == asio::error::operation_aborted || !outage_ || outage_->effect) return;
-    if (!error) {
-      Accept();
-      return std::make_shared<Connection>(*this, std::move(socket))->NextRequest();
-    }
-    // Most likely no descriptor is left, until some connection ends.
-    accept_timer_.expires_after(kSocketRetry);
-    accept_timer_.async_wait([this](ErrorCode cancelled) {
-      if (!cancelled) Accept();
-    });
-  });
 }
 
 class Server final : public ModelServer {
@@ -382,6 +382,7 @@ class Server final : public ModelServer {
       model_.Advance(front_->Now());
       use(model_);
       front_->FollowOutages();
+      port_ = front_->port();
     });
     std::future<void> done = task.get_future();
     asio::post(front_->io(), [task = std::move(task)]() mutable { task(); });
@@ -409,7 +410,7 @@ class Server final : public ModelServer {
   }
 
   Model& model_;
-  std::uint16_t port_;
+  std::atomic<std::uint16_t> port_;
   std::mutex mutex_;
   std::unique_ptr<Front> front_;
   std::thread thread_;

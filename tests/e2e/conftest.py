@@ -24,7 +24,7 @@ from s3_wire import Wire
 ROOT = Path(__file__).resolve().parents[2]
 FROM_CONDA = "install micromamba, mamba or conda, then run `make test` again"
 # A test that uses one of these is marked `servers`.
-SERVER_FIXTURES = {"azure_sdk", "azurite", "boto3", "minio", "nginx", "tinyproxy"}
+SERVER_FIXTURES = {"azure_sdk", "azurite", "boto3", "lancedb", "minio", "nginx", "tinyproxy"}
 
 
 def pytest_addoption(parser):

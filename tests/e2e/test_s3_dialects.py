@@ -13,7 +13,6 @@ URLS = {
     "tos": "tos://bucket/",
     "r2": "s3://bucket/",
     "minio": "s3://bucket/",
-    "goosefs": "goosefs://master:9200/bucket/",
 }
 
 
