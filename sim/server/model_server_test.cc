@@ -10,6 +10,9 @@
 #include <list>
 #include <thread>
 
+#include "sim/dialects.h"
+#include "sim/goosefs/cluster.h"
+
 // These run in real time, so they assert only that something takes at least so long.
 
 namespace tidegate::sim {
@@ -279,6 +282,30 @@ TEST_F(Server, StartsAndStopsCleanly) {
   server_->Stop();
   server_->Stop();
   EXPECT_EQ(Stored("digits"), "0123456789");
+}
+
+TEST(GooseFsServer, ThePortsFollowTheCluster) {
+  Model model(OptionsOfDialect("goosefs"));
+  const auto server = ModelServer::Start(model).value();
+  int standby = 0;
+  int worker = 0;
+  server->WithModel([&](Model& same) {
+    standby = same.goosefs().AddressOf({.master = true, .index = 1}).port;
+    worker = same.goosefs().AddressOf({.master = false, .index = 0}).port;
+  });
+  const Peer open(worker);
+  open.Send("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n");
+  EXPECT_EQ(open.Read(4).back(), '\4');  // The type of a SETTINGS frame.
+
+  server->WithModel([](Model& same) { same.goosefs().StopWorker(0); });
+  EXPECT_TRUE(open.Read(1000).ends_with("<closed>"));
+  EXPECT_EQ(Peer(worker).error(), ECONNREFUSED);
+  server->WithModel([](Model& same) {
+    same.goosefs().StartWorker(0);
+    same.goosefs().FailOver();
+  });
+  EXPECT_EQ(Peer(worker).error(), 0);
+  EXPECT_EQ(server->port(), standby);
 }
 
 }  // namespace
