@@ -80,10 +80,21 @@ Profile MinioProfile() {
   return profile;
 }
 
+// Its URL names the standby too.
 Profile GooseFsProfile() {
-  Profile profile = S3Like("goosefs", "goosefs://master:9200/bucket");
-  profile.can.put_if_absent = profile.can.put_if_unchanged = false;
-  return profile;
+  return {.name = "goosefs",
+          .model = sim::OptionsOfDialect("goosefs"),
+          .url = "goosefs://master:9200,master:9201/bucket",
+          .settings = {{"block_size", "48KiB"}, {"chunk_size", "16KiB"}},
+          .keys = {{"auth_username", "tester"}},
+          .part_size = 65536,
+          .can = {.put_if_unchanged = false,
+                  .delete_if_unchanged = false,
+                  .metadata = false,
+                  .keys_are_paths = true,
+                  .directories = true,
+                  .refused_keys = {"back\\slash"}},
+          .throttles = {{429}}};
 }
 
 Credentials IssueHubToken(sim::ModelOptions& model, int number, Expiry expires) {
@@ -161,7 +172,7 @@ Profile AzureProfile(const std::string& name, std::string url) {
 Profile AdlsProfile() {
   Profile profile = AzureProfile("adls", "abfss://bucket@devstoreaccount1.dfs.core.windows.net");
   profile.can.keys_are_paths = true;
-  profile.can.directories = true;
+  profile.can.directories = profile.can.lists_slash_first = true;
   profile.can.tags = false;
   return profile;
 }

@@ -20,11 +20,11 @@ struct Abilities {
   bool put_if_unchanged = true;
   bool delete_if_unchanged = true;
   bool metadata = true;
-  bool plain_metadata_names = false;  // Then a name with '_' or '.' is refused.
-  bool keys_are_paths = false;        // Then "a//b", "a/./b" and "a/" are refused.
-  bool dated = true;                  // Whether it knows when an object was written.
-  // Then a folder outlives its last key, and listings sort '/' first and take no other delimiter.
-  bool directories = false;
+  bool plain_metadata_names = false;     // Then a name with '_' or '.' is refused.
+  bool keys_are_paths = false;           // Then "a//b", "a/./b" and "a/" are refused.
+  bool dated = true;                     // Whether it knows when an object was written.
+  bool directories = false;              // Then a folder outlives its last key.
+  bool lists_slash_first = false;        // Then listings also take no other delimiter.
   std::set<std::string> refused_keys{};  // Of the suite's awkward ones.
   bool tags = false;
   std::string storage_class{};  // One besides its default, if it has any.
@@ -42,7 +42,7 @@ struct Profile {
   Settings settings;  // With the endpoint. In virtual time, every host name leads to the model.
   Settings keys;
   // Makes the model take a further, temporary credential until `expires`, and gives it as a
-  // CredentialsCallback would. Each `number` gives a different one.
+  // CredentialsCallback would. Each `number` gives a different one. Empty if it has no such thing.
   std::function<Credentials(sim::ModelOptions& model, int number,
                             std::optional<internal::WallTime> expires)>
       issue_token;

@@ -96,8 +96,13 @@ Status SettingSources::AddExplicit(const Scheme& scheme, std::string_view name,
   TG_ASSIGN(const SettingKey key, FindSetting(name, &scheme));
   SettingEntry entry{SettingRank::kExplicit, std::string(Trim(name)), std::string(text)};
   TG_CHECK(entry.Parse(key.setting->parse));
-  if (!key.AppliesTo(scheme)) return {};
-  return Add(key, std::move(entry));
+  if (key.AppliesTo(scheme)) return Add(key, std::move(entry));
+  if (!key.setting->generic_name || !scheme.remote() || Lower(entry.name) != key.setting->name) {
+    return {};
+  }
+  return entry.Invalid(fmt::format(
+      "only {}:// takes it; to give it for that store alone, write {}{}", key.only_for->name(),
+      Split(key.only_for->prefixes, ' ').front(), key.setting->name));
 }
 
 Status SettingSources::AddPrefixedVariables(const Scheme& scheme, const Environment& environment) {

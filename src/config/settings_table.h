@@ -43,6 +43,9 @@ struct Setting {
   // Other tools' variables, best first, with blanks between. The provider's own follow them.
   std::string_view variables{};
   bool weakens_security = false;  // So it is never suggested in the place of an unknown name.
+  // Its name could mean something on any store, as `root` could. So other remote stores refuse it,
+  // where they pass over the other settings of a provider that is not theirs.
+  bool generic_name = false;
 
   bool per_class() const {
     return group == SettingGroup::kRate || group == SettingGroup::kClassicRate;

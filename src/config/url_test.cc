@@ -85,7 +85,7 @@ TEST(StoreUrl, ReadsEachProvidersForm) {
   }
   ExpectRefused(ParseStoreUrl("gs:///key"), "gs://BUCKET/KEY");
   ExpectRefused(ParseStoreUrl("abfss://me:hunter2@a.b/c"), "CONTAINER@ACCOUNT");
-  ExpectRefused(ParseStoreUrl("goosefs:///c"), "MASTER:PORT");
+  ExpectRefused(ParseStoreUrl("goosefs://me:hunter2@m/c"), "MASTER:PORT");
   ExpectRefused(ParseStoreUrl("hf://datasets/repo"), "OWNER/REPO");
   ExpectRefused(ParseStoreUrl("hf://models/datasets/me/repo"), "OWNER/REPO");
   ExpectRefused(ParseStoreUrl("hf://me/repo@/f"), "REVISION");

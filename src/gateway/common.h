@@ -1,5 +1,6 @@
 #pragma once
 
+#include "async/quota.h"
 #include "async/wait.h"
 #include "base/range.h"
 #include "base/status.h"
@@ -21,6 +22,7 @@ using internal::Loop;
 using internal::MakeError;
 using internal::NameValue;
 using internal::Notifier;
+using internal::Quota;
 using internal::Status;
 using internal::Task;
 using internal::TimePoint;

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "async/task_group.h"
+#include "gateway/common.h"
 #include "gateway/named_locks.h"
-#include "gateway/quota.h"
 #include "gateway/recent.h"
 #include "gateway/s3/documents.h"
 #include "tidegate/upload.h"

@@ -81,6 +81,7 @@ struct GrpcStream {
   GrpcReplyReader reply;
   std::optional<GrpcEnd> end;
   TimePoint moved_at = TimePoint::min();
+  Duration patience{};  // For silence.
   Notifier changed;
 };
 
@@ -98,7 +99,8 @@ class GrpcConnection final : public GrpcChannel,
 
   void Open(std::unique_ptr<Socket> socket);
 
-  std::unique_ptr<GrpcCall> Start(std::string_view method, const Headers& metadata) override;
+  std::unique_ptr<GrpcCall> Start(std::string_view method, const Headers& metadata,
+                                  Duration work_time) override;
   bool usable() const override { return !refusal_; }
 
   void OnData(std::string_view data) override {
@@ -231,14 +233,14 @@ class GrpcConnection final : public GrpcChannel,
     while (!stream.end && !cancel.cancelled() && !ready(stream)) {
       // A call that waits for a place among the server's streams moves with those ahead of it.
       const TimePoint moved = std::max(began, stream.opened ? stream.moved_at : any_moved_at_);
-      if (loop_.Now() - moved >= stall_timeout_) {
+      if (loop_.Now() - moved >= stream.patience) {
         const GrpcEnd stalled = GrpcFailure(
             Failure::kStalled,
-            fmt::format("no byte moved for {} (`stall_timeout`)", FormatDuration(stall_timeout_)));
+            fmt::format("no byte moved for {} (`stall_timeout`)", FormatDuration(stream.patience)));
         if (received_at_ <= moved) Retire(stalled);
         Reset(stream, stalled);
       } else {
-        alarm.Set(moved + stall_timeout_, [&stream] { stream.changed.NotifyAll(); });
+        alarm.Set(moved + stream.patience, [&stream] { stream.changed.NotifyAll(); });
         TG_AWAIT_VOID(stream.changed.Wait(cancel));
       }
     }
@@ -508,8 +510,10 @@ void GrpcConnection::Open(std::unique_ptr<Socket> socket) {
   FlushSoon();
 }
 
-std::unique_ptr<GrpcCall> GrpcConnection::Start(std::string_view method, const Headers& metadata) {
+std::unique_ptr<GrpcCall> GrpcConnection::Start(std::string_view method, const Headers& metadata,
+                                                Duration work_time) {
   auto stream = std::make_shared<GrpcStream>(loop_);
+  stream->patience = stall_timeout_ + std::min(work_time, kLongestWait);
   auto call = std::make_unique<GrpcCallHandle>(shared_from_this(), stream);
   if (usable()) {
     std::vector<nghttp2_nv> fields = {

@@ -82,7 +82,9 @@ class GrpcChannel {
   virtual ~GrpcChannel() = default;
 
   // `method` is the whole path. On a channel that is not usable, the call has ended at once.
-  virtual std::unique_ptr<GrpcCall> Start(std::string_view method, const Headers& metadata) = 0;
+  // `work_time` is added to the stall timeout, for a server that is silent while it works.
+  virtual std::unique_ptr<GrpcCall> Start(std::string_view method, const Headers& metadata,
+                                          Duration work_time = {}) = 0;
   // False once the connection has broken, the server has sent GOAWAY, or a call has stalled with no
   // byte from the server on the whole connection.
   virtual bool usable() const = 0;

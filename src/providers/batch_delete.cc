@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "async/task_group.h"
+#include "providers/provider.h"
 
 namespace tidegate::internal {
 namespace {
@@ -15,7 +16,22 @@ bool RefusesBatch(const Error& error) {
           (error.code() == Code::kFailed || error.code() == Code::kInvalidArgument));
 }
 
+Task<void> DeleteInto(Status& status, Provider& provider, std::string key, Cancellation cancel) {
+  TG_AWAIT(status, provider.Delete({std::move(key)}, std::move(cancel)));
+}
+
 }  // namespace
+
+Task<std::vector<Status>> DeleteEach(Loop& loop, Provider& provider, std::vector<std::string> keys,
+                                     Cancellation cancel) {
+  std::vector<Status> statuses(keys.size());
+  TaskGroup deletes(loop);
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    deletes.Spawn(DeleteInto(statuses[i], provider, std::move(keys[i]), cancel));
+  }
+  TG_AWAIT_VOID(deletes.Join());
+  co_return statuses;
+}
 
 BatchDelete::BatchDelete(std::vector<std::string> keys, BatchSupport& support,
                          const std::function<bool(std::string_view)>& fits_batch)

@@ -11,6 +11,12 @@
 
 namespace tidegate::internal {
 
+class Provider;
+
+// Provider::DeleteBatch for a store that has no batches: each key is deleted alone, all at once.
+Task<std::vector<Status>> DeleteEach(Loop& loop, Provider& provider, std::vector<std::string> keys,
+                                     Cancellation cancel);
+
 // What a store has shown of its batch deletes.
 enum class BatchSupport { kUnknown, kWorks, kRefused };
 

@@ -63,7 +63,6 @@ std::vector<RowJudge> RowJudges() {
       {"oss", 8, JudgeS3Row},
       {"cos", 6, JudgeS3Row},
       {"tos", 5, JudgeS3Row},
-      {"goosefs", 2, JudgeS3Row},
       {"hf", 8, JudgeHubRow},
       {"gcs", 15, [](const Row& row) { return gcs::JudgeReply(row.response, row.condition()); }},
       {"azure", 17,

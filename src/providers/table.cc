@@ -5,6 +5,7 @@
 
 #include "providers/azure/azure_scheme.h"
 #include "providers/gcs/gcs_scheme.h"
+#include "providers/goosefs/goosefs_scheme.h"
 #include "providers/huggingface/hub_scheme.h"
 #include "providers/s3/s3_scheme.h"
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "async/cleanup.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "store/cleanup.h"
 #include "store/upload_session.h"
 
 namespace tidegate::internal {
@@ -108,7 +108,10 @@ class PartObjects final : public Uploader, public std::enable_shared_from_this<P
   Task<Status> AbortUpload(const Upload& upload, Cancellation cancel) override {
     TG_AWAIT_CHECK(RemoveParts(upload, cancel));
     TG_AWAIT_CHECK(provider_.Delete({MarkerOf(upload)}, cancel));
-    TG_AWAIT_RETURN(RemoveParts(upload, cancel));
+    TG_AWAIT_CHECK(RemoveParts(upload, cancel));
+    if (!provider_.traits().keeps_empty_directories) co_return Status();
+    const std::string folder = FolderOf(upload);
+    TG_AWAIT_RETURN(provider_.Delete({folder.substr(0, folder.size() - 1)}, cancel));
   }
 
   Task<Result<std::vector<UploadInfo>>> ListUploads(std::string prefix,

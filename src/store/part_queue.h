@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "store/cleanup.h"
+#include "async/cleanup.h"
 #include "store/context.h"
 #include "store/upload_session.h"
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "store/cleanup.h"
+#include "async/cleanup.h"
 #include "store/upload_session.h"
 
 namespace tidegate::internal {

@@ -43,10 +43,10 @@ std::vector<Backend> ServerIfNamed() {
   const std::string settings = Variable("CONFORMANCE_SETTINGS");
   for (const std::string_view line : internal::Split(settings, '\n')) {
     const std::size_t equals = line.find('=');
-    profile.settings.emplace(line.substr(0, equals), line.substr(equals + 1));
+    if (!line.empty()) profile.settings.emplace(line.substr(0, equals), line.substr(equals + 1));
   }
   // Without one, the suite would go to the provider's cloud.
-  if (!profile.settings.contains("endpoint")) {
+  if (!profile.settings.contains("endpoint") && name != "goosefs") {
     throw std::invalid_argument("CONFORMANCE_SETTINGS must name the endpoint");
   }
   return {{Medium::kServer, profile}};
@@ -71,7 +71,9 @@ struct Conformance::World {
       settings["proxy_url"] = "";
     } else if (medium == Medium::kModelOverHttp) {
       server = sim::ModelServer::Start(model).value();
-      settings["endpoint"] = server->endpoint();
+      const bool by_url = url.starts_with("goosefs:");
+      if (by_url) url = fmt::format("goosefs://127.0.0.1:{}/bucket", server->port());
+      if (!by_url) settings["endpoint"] = server->endpoint();
       settings["proxy_url"] = "";
     }
   }
@@ -142,7 +144,7 @@ bool Conformance::Refuses(Feature condition) const {
 }
 
 bool Conformance::ListedBefore(std::string left, std::string right) {
-  if (can().directories) {
+  if (can().lists_slash_first) {
     std::replace(left.begin(), left.end(), '/', '\0');
     std::replace(right.begin(), right.end(), '/', '\0');
   }
@@ -214,9 +216,10 @@ INSTANTIATE_TEST_SUITE_P(File, Conformance,
                          Values(Local(Medium::kFile, "file", {.keys_are_paths = true})),
                          PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Model, Conformance, ValuesIn(EveryModel()), PrintToStringParamName());
-// The HTTP front is the same for all dialects.
+// The HTTP front is the same for all dialects but GooseFS.
 INSTANTIATE_TEST_SUITE_P(ModelOverHttp, Conformance,
-                         Values(Backend{Medium::kModelOverHttp, ProfileNamed("s3")}),
+                         Values(Backend{Medium::kModelOverHttp, ProfileNamed("s3")},
+                                Backend{Medium::kModelOverHttp, ProfileNamed("goosefs")}),
                          PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Server, Conformance, ValuesIn(ServerIfNamed()), PrintToStringParamName());
 

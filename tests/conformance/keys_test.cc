@@ -120,7 +120,7 @@ TEST_P(Conformance, ListingsAreInOrderWhateverThePageSize) {
     EXPECT_EQ(list("a0/", ""), Keys{});
   }
   const ListOptions by_digit{.prefix = "a", .delimiter = "2"};
-  if (can().directories) {
+  if (can().lists_slash_first) {
     EXPECT_TRUE(Fails(store().List(by_digit), Code::kInvalidArgument));
   } else {
     EXPECT_EQ(ListAll(by_digit), (Keys{"a-1", "a.b/c", "a/1", "a/2", "a/3", "a0"}));

@@ -1,5 +1,7 @@
 // The upload handle.
 
+#include <utility>
+
 #include "tests/conformance/conformance.h"
 
 namespace tidegate::test {
@@ -20,7 +22,10 @@ bool RefusesUploads(const Store& store, const Abilities& can) {
 TEST_P(Conformance, AnotherClientTakesUpAnUploadAndAddsPartsInAnyOrder) {
   if (RefusesUploads(store(), can())) return;
   const Bytes first = Pattern(part_size(), 1);
-  const UploadOptions options{.content_type = "text/csv", .metadata = {{"note", "a, b: 50%"}}};
+  UploadOptions options{.content_type = "text/csv", .metadata = {{"note", "a, b: 50%"}}};
+  if (!can().metadata) {
+    EXPECT_TRUE(Fails(store().BeginUpload("a", std::exchange(options, {})), Code::kUnsupported));
+  }
   std::string id;
   Parts parts;
   {
@@ -67,7 +72,8 @@ TEST_P(Conformance, ACompletionWhoseConditionFailsLeavesTheUploadOpen) {
 
   // As a process does that died before it could note its success.
   const auto again = Open().ResumeUpload("a", upload.id()).value().Complete(parts, {holds}).Wait();
-  if (GetParam().medium == Medium::kMemory || GetParam().medium == Medium::kFile) {
+  if (GetParam().medium == Medium::kMemory || GetParam().medium == Medium::kFile ||
+      !can().metadata) {
     EXPECT_TRUE(Fails(again, Code::kNotFound));
   } else {
     EXPECT_EQ(again.value().revision, revision);

@@ -50,7 +50,8 @@ TEST_P(Conformance, ContentHeadersTravelWithTheObjectOrAreRefused) {
 TEST_P(Conformance, TagsTravelWithTheObjectOrAreRefused) {
   const Tags tags = {{"team", "a b"}, {"path", "x=y/z+1"}};
   // Only its refusal shows that an Azure account is hierarchical.
-  ASSERT_EQ(store().traits().takes_tags, can().tags || can().directories);
+  const bool adls = profile().name == "adls";
+  ASSERT_EQ(store().traits().takes_tags, can().tags || adls);
   if (can().tags) {
     ASSERT_TRUE(Succeeds(store().Put("put", "data", {.tags = tags})));
     ASSERT_TRUE(Succeeds(Stream("large", Pattern(part_size() + 1), {.tags = tags})));
@@ -71,7 +72,7 @@ TEST_P(Conformance, TagsTravelWithTheObjectOrAreRefused) {
   Put("put");
   EXPECT_FALSE(store().Head("put").Wait().value().has_tags);
   const Result<Tags> none = store().GetTags("put").Wait();
-  EXPECT_TRUE(can().directories ? Fails(none, Code::kUnsupported) : Succeeds(none));
+  EXPECT_TRUE(adls ? Fails(none, Code::kUnsupported) : Succeeds(none));
   EXPECT_EQ(none.value_or({}), Tags{});
 }
 

@@ -16,6 +16,7 @@ class EveryProvider : public Rig, public testing::WithParamInterface<test::Profi
   Bytes Large() const { return Pattern(profile.part_size + 100); }
 
   void Only(Fault fault) {
+    loop.RunFor(1s);  // For what an earlier failure left to clean up.
     model.ClearFaults();
     model.ResetRecords();
     model.AddFault(std::move(fault));
@@ -62,6 +63,15 @@ class EveryProvider : public Rig, public testing::WithParamInterface<test::Profi
 
   int fetches = 0;
 };
+
+// GooseFS has logins in their place, which goosefs_test.cc lets expire.
+class WithTokens : public EveryProvider {};
+
+std::vector<test::Profile> ProfilesWithTokens() {
+  std::vector<test::Profile> profiles = test::Profiles();
+  std::erase_if(profiles, [](const test::Profile& profile) { return !profile.issue_token; });
+  return profiles;
+}
 
 TEST_P(EveryProvider, EachVerbSucceedsOnARetry) {
   const Store store = Open();
@@ -183,7 +193,7 @@ TEST_P(EveryProvider, ACloseIsRetriedAndItsOwnWriteIsNoRival) {
   }
 }
 
-TEST_P(EveryProvider, AnExpiredTokenIsRenewedOnceForAllCallers) {
+TEST_P(WithTokens, AnExpiredTokenIsRenewedOnceForAllCallers) {
   const Store store = OpenWithTokens(10s);
   ASSERT_TRUE(Succeeds(store.Get("old").Wait()));
   loop.RunFor(20s);
@@ -202,7 +212,7 @@ TEST_P(EveryProvider, EachOfItsThrottlesSlowsWritesAndLeavesReadsAlone) {
     SCOPED_TRACE(throttle.code);
     client = MakeClient();
     const Store store = Open();
-    Only({.ops = {profile.put},
+    Only({.ops = {Op::kBeginUpload, profile.put},
           .times = 1,
           .status = throttle.status,
           .code = throttle.code,
@@ -224,7 +234,7 @@ TEST_P(EveryProvider, AJobSettlesAtTheStoresLimit) {
   EXPECT_GT(static_cast<double>(counts.served) / internal::ToSeconds(Elapsed()), 0.7 * kLimit);
 }
 
-TEST_P(EveryProvider, TheLearnedRateAndTheRetrySettingsOutliveTheCredentials) {
+TEST_P(WithTokens, TheLearnedRateAndTheRetrySettingsOutliveTheCredentials) {
   const auto still_paced = [this] {
     EXPECT_NEAR(LimitOf("read").rate.value_or(0), kLimit, kLimit / 2);
   };
@@ -250,6 +260,8 @@ TEST_P(EveryProvider, TheLearnedRateAndTheRetrySettingsOutliveTheCredentials) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Faults, EveryProvider, testing::ValuesIn(test::Profiles()),
+                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Faults, WithTokens, testing::ValuesIn(ProfilesWithTokens()),
                          testing::PrintToStringParamName());
 
 }  // namespace

@@ -137,8 +137,6 @@ TEST_F(S3Dialects, EachSchemeReadsItsOwnKeysAndNoneOfAmazons) {
                       secret + " is missing"));
   }
   const Client amazon = ClientWith(amazons);
-  EXPECT_TRUE(Fails(amazon.Open("goosefs://master:9200/bucket", settings)->Head("k").Wait(),
-                    Code::kUnauthenticated, "skip_signature"));
   EXPECT_TRUE(Fails(amazon.Open("oss://bucket"), Code::kInvalidArgument, "region or endpoint"));
 }
 
@@ -254,23 +252,6 @@ TEST_F(S3Dialects, R2GetsSmallerDeleteBatches) {
   const Store store = Open({{"endpoint", "id.r2.cloudflarestorage.com"}, {"pacing", "off"}});
   (void)store.DeleteMany(keys).Wait();
   EXPECT_EQ(model.Keys("bucket").size(), 0U);
-}
-
-TEST_F(S3Dialects, GooseFsGoesToTheProxyAndNeverToTheMaster) {
-  Become(s3::BeGooseFs);
-  const Store store = Open({}, "goosefs://master:9200/bucket/dir");
-  EXPECT_TRUE(Succeeds(store.Put("k", "x").Wait()));
-  EXPECT_EQ(Stored("dir/k"), "x");
-  EXPECT_TRUE(Fails(Create(store, "k"), Code::kUnsupported, "a probe showed"));
-  EXPECT_TRUE(Fails(store.Get("none").Wait(), Code::kNotFound, "master:9200/bucket/dir/none"));
-  for (const LogEntry& entry : model.log()) EXPECT_EQ(entry.call.Header("host"), "localhost:9000");
-
-  EXPECT_EQ(AddressOf("goosefs://master:9200/top", {{"endpoint", "http://p.test:39999/api/v1/s3"}}),
-            "p.test:39999/api/v1/s3/top/k us-east-1");
-  EXPECT_TRUE(Fails(client.Open("goosefs://master:9200/bucket"), Code::kInvalidArgument,
-                    "set endpoint (--endpoint-url) to the proxy's address"));
-  EXPECT_TRUE(Fails(client.Open("goosefs://master:9200", {{"endpoint", "http://localhost"}}),
-                    Code::kInvalidArgument, "goosefs://master:9200/data"));
 }
 
 }  // namespace

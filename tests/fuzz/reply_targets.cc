@@ -72,11 +72,45 @@ class ForgingTransport : public internal::Transport {
     co_return ReadWire(forges ? forged : replies.back(), request, options);
   }
 
+  internal::Task<internal::Connected> Connect(std::string host_port, internal::Duration timeout,
+                                              internal::Cancellation cancel) override {
+    TG_AWAIT(internal::Connected connected, model_.Connect(host_port, timeout, cancel));
+    if (connected.socket) {
+      connected.socket = std::make_unique<ForgingSocket>(*this, std::move(connected.socket));
+    }
+    co_return connected;
+  }
+
   std::optional<std::size_t> forged_at;
   std::string forged;
   std::vector<std::string> replies;
 
  private:
+  // Each run of bytes that arrives counts as a reply.
+  class ForgingSocket : public internal::Socket, internal::Socket::Listener {
+   public:
+    ForgingSocket(ForgingTransport& owner, std::unique_ptr<Socket> real)
+        : owner_(owner), real_(std::move(real)) {}
+
+    void Listen(Listener& listener) override {
+      listener_ = &listener;
+      real_->Listen(*this);
+    }
+    std::size_t Write(std::string_view data) override { return real_->Write(data); }
+    void OnData(std::string_view data) override {
+      const bool forges = owner_.forged_at == owner_.replies.size();
+      owner_.replies.emplace_back(data);
+      listener_->OnData(forges ? owner_.forged : data);
+    }
+    void OnWritable() override { listener_->OnWritable(); }
+    void OnClosed() override { listener_->OnClosed(); }
+
+   private:
+    ForgingTransport& owner_;
+    std::unique_ptr<Socket> real_;
+    Listener* listener_ = nullptr;
+  };
+
   sim::ModelTransport model_;
 };
 
@@ -196,7 +230,7 @@ std::vector<std::string> RecordReplies(const test::Profile& profile) {
 std::vector<Target> ReplyTargets() {
   std::vector<Target> targets;
   // The other stores that speak S3 have no reader of their own. OSS takes small parts.
-  for (const std::string name : {"s3", "oss", "cos", "gcs", "azure", "adls", "hf"}) {
+  for (const std::string name : {"s3", "oss", "cos", "gcs", "azure", "adls", "hf", "goosefs"}) {
     const test::Profile& profile = test::ProfileNamed(name);
     targets.push_back({"replies_" + name,
                        [&profile](std::string_view input) { return RunForged(profile, input); },

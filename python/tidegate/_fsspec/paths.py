@@ -14,7 +14,6 @@ REMOTE_SCHEMES = tuple(sorted(_native.remote_schemes.split()))
 # What names the store, after the scheme.
 _BUCKET = re.compile(r"[^/]+")
 _ROOTS = {
-    "goosefs": re.compile(r"[^/]+/[^/]+"),
     "hf": re.compile(
         r"((datasets|models|spaces)/)?+[^/]+/[^/@]+(@refs/(pr|convert)/[^/]+|@[^/]*)?"
     ),

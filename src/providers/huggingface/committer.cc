@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "base/hash.h"
-#include "providers/huggingface/content.h"
 #include "providers/provider.h"
+#include "providers/upload_content.h"
 #include "retry/retry_policy.h"
 
 namespace tidegate::internal::hub {

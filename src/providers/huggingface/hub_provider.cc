@@ -1,6 +1,7 @@
 #include <map>
 #include <utility>
 
+#include "providers/batch_delete.h"
 #include "providers/huggingface/committer.h"
 #include "providers/huggingface/hub_scheme.h"
 #include "providers/huggingface/stager.h"
@@ -41,7 +42,7 @@ std::string IdentityOf(const Address& address) {
 
 // An upload in parts. They are gathered here, as LFS needs the whole file's hash first.
 struct Gathering {
-  Content spool;
+  UploadContent spool;
   std::uint64_t size = 0;
   Committer::Notice notice{};
 };
@@ -140,7 +141,7 @@ class HubProvider final : public Provider {
     Committer::Notice notice = committer_->GiveNotice();
     const std::uint64_t size = data.size();
     TG_AWAIT_ASSIGN(Change change,
-                    stager_->Stage({target.key, size, Content(std::move(data))}, cancel));
+                    stager_->Stage({target.key, size, UploadContent(std::move(data))}, cancel));
     change.condition = target.condition;
     notice.reset();
     TG_AWAIT_RETURN(committer_->Submit(std::move(change), std::move(cancel)));
@@ -169,21 +170,15 @@ class HubProvider final : public Provider {
 
   Task<std::vector<Status>> DeleteBatch(std::vector<std::string> keys,
                                         Cancellation cancel) override {
-    std::vector<Status> statuses(keys.size());
-    TaskGroup deletes(session_->loop());
-    for (std::size_t i = 0; i < keys.size(); ++i) {
-      deletes.Spawn(DeleteInto(statuses[i], std::move(keys[i]), cancel));
-    }
-    TG_AWAIT_VOID(deletes.Join());
-    co_return statuses;
+    return DeleteEach(session_->loop(), *this, std::move(keys), std::move(cancel));
   }
 
   Task<Result<std::string>> BeginUpload(WriteTarget target, Cancellation cancel) override {
     TG_CO_CHECK(CheckWritable(target));
     while (spools_going_up_ >= kMostSpoolsGoingUp) TG_AWAIT_CHECK(spool_gone_.Wait(cancel));
     Loop& loop = session_->loop();
-    TG_AWAIT_ASSIGN(Content spool,
-                    RunBlocking(loop, [this] { return Content::Spool(spool_folder_); }));
+    TG_AWAIT_ASSIGN(UploadContent spool,
+                    RunBlocking(loop, [this] { return UploadContent::Spool(spool_folder_); }));
     std::string id = std::to_string(++uploads_begun_);
     gatherings_[id] = {.spool = std::move(spool),
                        .notice = committer_->GiveNotice(loop.Now() + kActiveWriter)};
@@ -236,10 +231,6 @@ class HubProvider final : public Provider {
     TG_AWAIT_ASSIGN(GetResult got, Get(source.key, {}, std::move(on_source), cancel, nullptr));
     notice.reset();
     TG_AWAIT_RETURN(Put(std::move(target), std::move(got.bytes), {}, std::move(cancel)));
-  }
-
-  Task<void> DeleteInto(Status& status, std::string key, Cancellation cancel) {
-    TG_AWAIT(status, Delete({std::move(key)}, std::move(cancel)));
   }
 
   // Lets go of the spool and the notice, so that neither lasts while the commit is waited for.

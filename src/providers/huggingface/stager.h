@@ -6,8 +6,8 @@
 
 #include "providers/huggingface/batcher.h"
 #include "providers/huggingface/committer.h"
-#include "providers/huggingface/content.h"
 #include "providers/huggingface/session.h"
+#include "providers/upload_content.h"
 
 namespace tidegate::internal::hub {
 
@@ -18,7 +18,7 @@ struct NewFile {
 
   std::string path;
   std::uint64_t size = 0;
-  Content content{};
+  UploadContent content{};
   std::string sample{};  // The first bytes, by which the Hub tells text from other data.
   std::string sha256{};  // In hexadecimal.
 };

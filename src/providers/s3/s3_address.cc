@@ -32,7 +32,7 @@ Result<S3Address> S3Address::Make(const StoreUrl& url, const StoreSettings& sett
                                   bool may_hold_bucket) {
   S3Address address;
   address.dialect_ = &DialectOf(url.scheme);
-  address.root_ = StoreUrl{url.scheme, url.bucket, "", url.host}.ToString();
+  address.root_ = StoreUrl{url.scheme, url.bucket}.ToString();
   address.bucket_ = url.bucket;
   const std::string_view prefix = address.dialect_->region_prefix;
   const auto& s3 = settings.own<S3Settings>();
@@ -83,12 +83,6 @@ Status S3Address::UseDefaultEndpoint() {
     }
     if (region_.empty() || IsHostLabel(region_)) return {};
     return InvalidArgument("'{}' is no AWS region; set one such as us-east-1", region_);
-  }
-  if (dialect_->hosts.empty()) {
-    return InvalidArgument(
-        "{} is reached only through an S3-compatible proxy, not by its master's own "
-        "protocol; set endpoint (--endpoint-url) to the proxy's address",
-        dialect_->name);
   }
   if (!IsHostLabel(region_)) {
     return InvalidArgument(

@@ -163,14 +163,8 @@ constexpr S3Dialect kGoogle = {
     .max_copy_size = std::numeric_limits<std::uint64_t>::max(),  // It cannot copy parts.
 };
 
-constexpr S3Dialect kGooseFs = {
-    .name = "GooseFS",
-    .scheme = &kGooseFsScheme,
-    .lists_by_marker = true,
-};
-
 // MinIO has no row: it has no host name of its own, and its releases differ in their conditions.
-constexpr std::array kDialects = {&kOss, &kCos, &kTos, &kR2, &kGoogle, &kGooseFs};
+constexpr std::array kDialects = {&kOss, &kCos, &kTos, &kR2, &kGoogle};
 
 // What stands in the place of the pattern's `*`, which takes no dot.
 std::optional<std::string_view> MatchHostForm(std::string_view pattern, std::string_view host) {

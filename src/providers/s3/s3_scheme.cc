@@ -127,15 +127,6 @@ Result<StoreUrl> ParseS3Url(const Scheme& scheme, std::string_view rest) {
   return ParseBucketUrl(scheme, rest);
 }
 
-// The top-level folder is the bucket, and may be left out.
-Result<StoreUrl> ParseGooseFsUrl(const Scheme& scheme, std::string_view rest) {
-  const auto master = ParseAuthority(TakeSegment(rest), /*tls=*/false);
-  if (!master) return BadUrl("write goosefs://MASTER:PORT/PATH");
-  const std::string_view folder = TakeSegment(rest);
-  if (folder.empty() && !rest.empty()) return BadUrl("write goosefs://MASTER:PORT/PATH");
-  return StoreUrl{&scheme, std::string(folder), std::string(rest), *master};
-}
-
 // Adds what all stores that speak S3 have in common.
 constexpr Scheme SpeakingS3(Scheme scheme) {
   scheme.provider = "s3";
@@ -188,13 +179,6 @@ constexpr Scheme kTosScheme = SpeakingS3({
     .prefixes = "tos_",
     .secret_variables = "tos_secret_key tos_secret_access_key tos_security_token tos_session_token "
                         "volcengine_secret_access_key volcengine_session_token",
-    .check_settings = CheckS3Settings,
-});
-constexpr Scheme kGooseFsScheme = SpeakingS3({
-    .names = "goosefs",
-    .help = "  goosefs://MASTER/PATH   GooseFS, with its S3 proxy as --endpoint-url\n",
-    .parse_url = ParseGooseFsUrl,
-    .prefixes = "goosefs_",
     .check_settings = CheckS3Settings,
 });
 

@@ -12,7 +12,6 @@ extern const Scheme kS3Scheme;
 extern const Scheme kOssScheme;
 extern const Scheme kCosScheme;
 extern const Scheme kTosScheme;
-extern const Scheme kGooseFsScheme;
 
 Result<RemotePlan> PlanS3(const RemoteRequest& request);
 

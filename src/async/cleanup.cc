@@ -1,4 +1,4 @@
-#include "store/cleanup.h"
+#include "async/cleanup.h"
 
 #include <utility>
 

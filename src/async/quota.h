@@ -1,11 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 
-#include "gateway/common.h"
+#include "async/wait.h"
 
-namespace tidegate::gateway {
+namespace tidegate::internal {
 
 // A number of bytes of memory, lent out in the order of asking.
 class Quota {
@@ -35,7 +36,7 @@ class Quota {
   // More than the capacity takes all of it.
   Task<Result<Lease>> Take(std::uint64_t bytes, Cancellation cancel) {
     bytes = std::min(bytes, capacity_);
-    TG_AWAIT_ASSIGN(const internal::Mutex::Turn turn, line_.Lock(cancel));
+    TG_AWAIT_ASSIGN(const Mutex::Turn turn, line_.Lock(cancel));
     while (bytes > free_) {
       waiting_ = true;
       TG_AWAIT(const Status woken, returned_.Wait(cancel));
@@ -49,8 +50,8 @@ class Quota {
   std::uint64_t capacity_;
   std::uint64_t free_;
   bool waiting_ = false;
-  internal::Mutex line_;
+  Mutex line_;
   Notifier returned_;
 };
 
-}  // namespace tidegate::gateway
+}  // namespace tidegate::internal

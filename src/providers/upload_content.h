@@ -9,16 +9,16 @@
 #include "base/range.h"
 #include "base/status.h"
 
-namespace tidegate::internal::hub {
+namespace tidegate::internal {
 
-// The bytes of a file on its way to the Hub, which wants their hash before it takes the first. They
-// are in memory, or spooled to a file with no name, which vanishes with the last reference to it.
+// The bytes of a file on its way to a store, for a provider that must keep all of them. They are in
+// memory, or spooled to a file with no name, which vanishes with the last reference to it.
 // Copies share the bytes. The methods block, and may run side by side.
-class Content {
+class UploadContent {
  public:
-  explicit Content(Bytes data = {}) : data_(std::move(data)) {}
+  explicit UploadContent(Bytes data = {}) : data_(std::move(data)) {}
   // In the temporary folder that the user chose; if that is empty, in the system's.
-  static Result<Content> Spool(const std::string& folder);
+  static Result<UploadContent> Spool(const std::string& folder);
 
   bool spooled() const { return file_ != nullptr; }
   // Only for a spool.
@@ -38,4 +38,4 @@ Task<std::invoke_result_t<Work&>> RunIfLarge(Loop& loop, std::uint64_t bytes, Wo
   return RunBlockingIf(bytes > kMiB / 32, loop, std::move(work));
 }
 
-}  // namespace tidegate::internal::hub
+}  // namespace tidegate::internal

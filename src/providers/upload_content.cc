@@ -1,4 +1,4 @@
-#include "providers/huggingface/content.h"
+#include "providers/upload_content.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <system_error>
 
-namespace tidegate::internal::hub {
+namespace tidegate::internal {
 namespace {
 
 // Up to this size a mapping is filled at once, so that the loop's thread never waits for the disk.
@@ -20,8 +20,8 @@ Error CannotSpool(const std::string& folder, int number) {
 
 }  // namespace
 
-Result<Content> Content::Spool(const std::string& folder) {
-  Content content;
+Result<UploadContent> UploadContent::Spool(const std::string& folder) {
+  UploadContent content;
   content.folder_ = folder;
   // /tmp is often memory.
   if (folder.empty()) content.folder_ = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
@@ -32,7 +32,7 @@ Result<Content> Content::Spool(const std::string& folder) {
   return content;
 }
 
-Status Content::Write(std::uint64_t offset, std::string_view data) const {
+Status UploadContent::Write(std::uint64_t offset, std::string_view data) const {
   while (!data.empty()) {
     const ssize_t count =
         pwrite(file_->get(), data.data(), data.size(), static_cast<off_t>(offset));
@@ -44,7 +44,7 @@ Status Content::Write(std::uint64_t offset, std::string_view data) const {
   return {};
 }
 
-Result<Bytes> Content::Read(Span span) const {
+Result<Bytes> UploadContent::Read(Span span) const {
   if (!file_ || span.size() == 0) return data_.Slice(span.begin, span.size());
   const std::uint64_t lead = span.begin % static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
   const std::size_t length = lead + span.size();
@@ -56,4 +56,4 @@ Result<Bytes> Content::Read(Span span) const {
   return Bytes({static_cast<const char*>(start) + lead, span.size()}, std::move(mapping));
 }
 
-}  // namespace tidegate::internal::hub
+}  // namespace tidegate::internal

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "async/loop.h"
+
+// A write uses two files beside its target: `.NAME.tidegate-TIME-ID.new` for the new bytes, and for
+// an overwrite `.NAME.tidegate-TIME-ID.old`. NAME tells a person what a dead writer has left, and
+// TIME lets listings tell that from the files of a writer at work.
+
+namespace tidegate::internal::goosefs {
+
+enum class Scratch { kNew, kOld };
+
+std::string ScratchKey(Loop& loop, std::string_view key, Scratch kind);
+// When a scratch file got its name. Absent for any other key.
+std::optional<WallTime> ScratchTime(std::string_view key);
+
+}  // namespace tidegate::internal::goosefs
