@@ -13,6 +13,7 @@ from pathlib import Path
 import fsspec
 import pytest
 
+import goosefs_support
 import servers
 import tidegate
 
@@ -112,7 +113,6 @@ def test_only_a_remote_scheme_can_be_registered(scheme):
         ("gcs", "gcs/bucket"),
         ("adls", "az/bucket"),
         ("adls", "wasbs/bucket"),
-        ("goosefs", "goosefs/master:9200/bucket"),
         ("hf", "hf/owner/repo"),
         ("hf", "hf/datasets/owner/repo@main"),
     ],
@@ -126,6 +126,17 @@ def test_other_providers(start_model_store, dialect, root):
     assert tidegate.open(url, endpoint=endpoint, skip_signature=True).get("d/a") == b"1"
     fs.rm(f"{root}/d", recursive=True)
     assert fs.find(root) == []
+
+
+def test_goosefs_paths_start_with_the_master(start_server, build_dir):
+    cluster = start_server(goosefs_support.model_cluster, build_dir / "tidegate")
+    root = cluster.url.replace("://", "/")
+    fs = filesystem()
+    fs.pipe(f"tidegate://{root}d/a", b"1")
+    assert fs.find(root) == [f"{root}d/a"]
+    assert tidegate.open(cluster.url).get("d/a") == b"1"
+    fs.rm(f"{root}d", recursive=True)
+    assert not fs.exists(f"{root}d")
 
 
 @pytest.mark.parametrize("path", ["", "s3", "s3://bucket/a", "bucket/d/a", "hf/datasets/owner"])

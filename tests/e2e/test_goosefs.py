@@ -1,4 +1,4 @@
-"""The model of GooseFS, judged by Tencent's own client inside LanceDB."""
+"""The command on the model of GooseFS, beside Tencent's own client inside LanceDB."""
 
 import functools
 import random
@@ -6,6 +6,7 @@ import random
 import pytest
 
 import goosefs_support
+from commit_race import Table, audit, race
 from conftest import FROM_CONDA
 
 # Random text does not compress, so that each batch fills several small blocks.
@@ -28,7 +29,7 @@ def lancedb(tmp_path):
     return functools.partial(goosefs_support.run_lancedb, tmp_path)
 
 
-def test_lancedb_creates_appends_to_and_reads_tables(cluster, lancedb):
+def test_the_command_reads_the_tables_that_lancedb_writes(cluster, lancedb, tidegate, tmp_path):
     options = {
         "default": {},
         "blocks": SMALL_BLOCKS | {"goosefs_write_type": "cache_through"},
@@ -41,3 +42,36 @@ def test_lancedb_creates_appends_to_and_reads_tables(cluster, lancedb):
         for name, given in options.items()
     ]
     assert lancedb(*steps) == [TABLE] * len(steps)
+
+    tidegate.run("cp", "-r", cluster.url, "copy")
+    folders = [tmp_path / "copy" / name for name in options]
+    assert lancedb(*({"url": str(folder)} for folder in folders)) == [TABLE] * len(steps)
+
+
+def test_lancedb_reads_the_tables_that_the_command_copies(
+    cluster, lancedb, tidegate, tmp_path
+):
+    assert lancedb({"url": str(tmp_path / "local"), "write": BATCHES}) == [TABLE]
+    largest = max(path.stat().st_size for path in (tmp_path / "local").rglob("*"))
+    assert largest > 3 * int(SMALL_BLOCKS["goosefs_block_size"])
+
+    flags = [f"-o{name}={value}" for name, value in SMALL_BLOCKS.items()]
+    both = f"goosefs://{cluster.standby},{cluster.leader}/bucket/"
+    tidegate.run("cp", "-r", "local", both + "default", *flags)
+    types = ["must_cache", "cache_through", "async_through"]
+    for name in types:
+        tidegate.run("sync", "local", both + name, *flags, f"-ogoosefs_write_type={name}")
+    steps = [{"url": cluster.url + name} for name in ["default", *types]]
+    assert lancedb(*steps) == [TABLE] * len(steps)
+
+    tidegate.run("rm", "-r", cluster.url + "default")
+    assert "default" not in tidegate.run("ls", cluster.url).stdout
+
+
+def test_thirty_two_processes_commit_once_each(cluster, build_dir, tmp_path):
+    environment = goosefs_support.environment(tmp_path)
+    table = Table(build_dir / "tidegate", cluster.url + "table", environment)
+    table.create()
+    appends = race([table.tidegate_writer(str.encode)] * 32, 1)
+    assert [append.error for append in appends] == [""] * 32
+    assert audit(table.log(), appends) == []
