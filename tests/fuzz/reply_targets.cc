@@ -92,7 +92,7 @@ class ForgingTransport : public internal::Transport {
     ForgingSocket(ForgingTransport& owner, std::unique_ptr<Socket> real)
         : owner_(owner), real_(std::move(real)) {}
 
-    void Listen(Listener& listener) override {
+    void Listen(Socket::Listener& listener) override {
       listener_ = &listener;
       real_->Listen(*this);
     }
@@ -108,7 +108,7 @@ class ForgingTransport : public internal::Transport {
    private:
     ForgingTransport& owner_;
     std::unique_ptr<Socket> real_;
-    Listener* listener_ = nullptr;
+    Socket::Listener* listener_ = nullptr;
   };
 
   sim::ModelTransport model_;
