@@ -12,6 +12,7 @@
 #include "cli/help_text.h"
 #include "cli/settings_builder.h"
 #include "cli/verb_table.h"
+#include "config/settings_table.h"
 #include "sim/dialects.h"
 
 namespace tidegate::cli {
@@ -191,6 +192,18 @@ class Parser {
     AddList(app, "--dst-option", "KEY=VALUE", "A setting for the destination alone", target_);
   }
 
+  void AddJobFlags(CLI::App& app, Verb verb) {
+    AddList(app, "--deadline", "TIME", "Stop and fail after this long, such as 2h", deadlines_);
+    AddList(app, "--progress-every", "TIME", "With no terminal, how often to log progress (30s)",
+            intervals_);
+    if (verb == Verb::kRemove) return;
+    AddList(app, "--report", "FILE", "Plot the job, in a .html page or a .svg image", reports_);
+    if (verb == Verb::kRun) return;
+    app.add_flag_callback(
+        "--no-resume", [this] { out_.resume = false; },
+        "Start large files afresh; keep nothing on failure");
+  }
+
   void AddVerb(const VerbSpec& spec) {
     CLI::App& app = *app_.add_subcommand(spec.name, spec.summary);
     app.get_help_ptr()->group("Flags");
@@ -219,6 +232,7 @@ class Parser {
     }
     if (chooses) AddChoosingFlags(app);
     if (Copies(spec.verb)) AddCopyingFlags(app);
+    if (chooses || spec.verb == Verb::kRun) AddJobFlags(app, spec.verb);
     app.footer([verb = spec.verb] { return HelpOf(verb); });
     if (spec.verb == Verb::kCommit) {
       AddList(app, "--read-version", "N", "Check all commits after N; -1 for a new table",
@@ -294,6 +308,7 @@ class Parser {
     TG_CHECK(TakeTransferFlags(spec));
     TG_CHECK(TakeCommitFlags());
     TG_CHECK(TakePort());
+    TG_CHECK(TakeJobFlags());
     TG_CHECK(spec.verb == Verb::kRun || spec.verb == Verb::kServe
                  ? gateway_flags_.Take(source_settings_, out_)
                  : TakeSimulateFlags(spec));
@@ -385,19 +400,33 @@ class Parser {
     if (out_.show && (out_.output.json || !reports_.empty() || !shared_.empty())) {
       return Usage("--show runs nothing, so it does not go with --json, --report or -o");
     }
-    for (const std::string& path : reports_) {
-      const std::size_t dot = path.rfind('.');
-      if (dot == std::string::npos || !internal::IsAmong(path.substr(dot), ".html .htm .svg")) {
-        return Usage("--report takes a file that ends in .html or .svg");
-      }
-      out_.report = path;
-    }
     for (const std::string& name : dialects_) {
       TG_ASSIGN(const sim::DialectSpec* dialect, sim::FindDialect(name));
       out_.dialect = dialect->name;
     }
     if (out_.one_write_per_second && out_.dialect != "gcs") {
       return Usage("--one-write-per-second needs --serve --dialect gcs");
+    }
+    return {};
+  }
+
+  Status TakeJobFlags() {
+    const auto take = [](const char* flag, const Words& given, auto& into) -> Status {
+      for (const std::string& text : given) {
+        const internal::ParsedValue seconds = internal::ParseSeconds(internal::Trim(text));
+        if (!seconds) return internal::WithContext(flag, seconds.error());
+        into = internal::FromSeconds(*seconds->number);
+      }
+      return {};
+    };
+    TG_CHECK(take("--deadline", deadlines_, out_.deadline));
+    TG_CHECK(take("--progress-every", intervals_, out_.progress_interval));
+    for (const std::string& path : reports_) {
+      const std::size_t dot = path.rfind('.');
+      if (dot == std::string::npos || !internal::IsAmong(path.substr(dot), ".html .htm .svg")) {
+        return Usage("--report takes a file that ends in .html or .svg");
+      }
+      out_.report = path;
     }
     return {};
   }
@@ -426,6 +455,8 @@ class Parser {
   Words ports_;
   Words seeds_;
   Words reports_;
+  Words deadlines_;
+  Words intervals_;
   GatewayFlags gateway_flags_;
   SettingsBuilder source_settings_;
   SettingsBuilder target_settings_;

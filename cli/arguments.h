@@ -1,6 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -49,6 +51,11 @@ struct Arguments {
   transfer::Options transfer;
   std::vector<Settings> settings;  // For each operand.
   OutputFlags output;
+
+  bool resume = true;
+  // For cp, sync, mv, rm and run.
+  std::optional<std::chrono::nanoseconds> deadline;  // From the start of the job.
+  std::chrono::nanoseconds progress_interval = std::chrono::seconds(30);  // With no terminal.
 
   AppendOptions append;
 

@@ -20,12 +20,14 @@ namespace {
 constexpr suseconds_t kGraceMicroseconds = 950'000;
 
 std::atomic<bool> interrupted = false;
+std::atomic<bool> gave_up = false;
 // As the process was started.
 std::map<int, struct sigaction> first_actions;
 sigset_t first_mask;
 rlimit first_file_limit{};
 
-void OnInterrupt(int /*signal*/) {
+void OnInterrupt(int signal) {
+  if (signal == SIGINT) gave_up = true;
   if (interrupted.exchange(true)) return;
   const itimerval grace{.it_interval = {}, .it_value = {0, kGraceMicroseconds}};
   setitimer(ITIMER_REAL, &grace, nullptr);
@@ -88,11 +90,21 @@ void RestoreProcess() {
   setrlimit(RLIMIT_NOFILE, &first_file_limit);
 }
 
+const std::atomic<bool>& GaveUp() { return gave_up; }
+
 bool Interrupted() { return interrupted; }
 
 std::string Variable(const char* name) {
   const char* const value = std::getenv(name);
   return value == nullptr ? "" : value;
+}
+
+// As the XDG Base Directory Specification has it.
+std::string CacheFolder(const std::string& name) {
+  const std::string cache = Variable("XDG_CACHE_HOME");
+  if (cache.starts_with('/')) return cache + "/tidegate/" + name;
+  const std::string home = Variable("HOME");
+  return home.starts_with('/') ? home + "/.cache/tidegate/" + name : "";
 }
 
 }  // namespace tidegate::cli

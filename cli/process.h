@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <string>
 
 namespace tidegate::cli {
@@ -23,7 +24,13 @@ void RestoreProcess();
 // and exit; after that it is ended with kExitInterrupted.
 bool Interrupted();
 
+// Set by SIGINT alone: a person has stopped the job, and does not want it resumed.
+const std::atomic<bool>& GaveUp();
+
 // Of the environment. Empty if it is not set.
 std::string Variable(const char* name);
+
+// The command's folder `name` in the user's cache. Empty if there is no home.
+std::string CacheFolder(const std::string& name);
 
 }  // namespace tidegate::cli

@@ -80,11 +80,22 @@ struct WriterOptions {
   std::optional<FileOptions> file_options{};
 };
 
+// Lets a copy between a local file and a store go on from where an earlier one stopped, even in a
+// process that was killed. It applies where Store::ResumesFrom holds. The source must be unchanged,
+// and so must the write's options; otherwise what is left is removed, and the copy starts afresh.
+struct ResumeOptions {
+  std::string folder{};  // Local, for a small file about each unfinished copy. Empty: no resuming.
+  // A copy that is cancelled, or fails in a way that may pass, leaves its upload or its temporary
+  // file for the next one, unless this is true by then.
+  std::shared_ptr<const std::atomic<bool>> give_up{};
+};
+
 struct PutFromOptions {
   // Its timeout limits the time in which no piece moves, and not the whole call.
   PutOptions write{};
   // If given, the bytes are added to it as they move. Any thread may read it.
   std::shared_ptr<std::atomic<std::uint64_t>> progress{};
+  ResumeOptions resume{};
 };
 
 struct CopyOptions {

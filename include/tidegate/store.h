@@ -123,6 +123,9 @@ class Store {
   // ranges or parts then need no buffers, so as many go at once as the link carries. It does not
   // block, and sends nothing.
   bool StreamsFrom(const Store& source, std::uint64_t size) const;
+  // Whether PutFrom can resume a copy of that size: one of 64 MiB or more, into a local file from
+  // any remote store, or from one to S3, a store that speaks it, GCS or Azure.
+  bool ResumesFrom(const Store& source, std::uint64_t size) const;
 
   // Copies an object, with its content type, content headers, metadata and tags, inside the store.
   // It replaces `to` whole or not at all. A missing `from` gives Code::kNotFound.

@@ -162,13 +162,18 @@ Future<PutResult> Store::PutFrom(const Store& source, ObjectInfo object, std::st
   return RunVerb(*state_, std::move(setup), internal::PutFrom,
                  source.state_->engine() == state_->engine() ? from : nullptr, std::move(object),
                  internal::TakeTarget(std::move(to), options.write), longest_silence,
-                 std::move(options.progress));
+                 std::move(options.progress), std::move(options.resume));
 }
 
 bool Store::StreamsFrom(const Store& source, std::uint64_t size) const {
   return source.state_->engine() == state_->engine() &&
          internal::ChoosePutPath(*state_->object(), *source.state_->object(), size) !=
              internal::PutPath::kBuffered;
+}
+
+bool Store::ResumesFrom(const Store& source, std::uint64_t size) const {
+  return source.state_->engine() == state_->engine() &&
+         internal::CanResume(*state_->object(), *source.state_->object(), size);
 }
 
 Future<PutResult> Store::Copy(std::string from, std::string to, CopyOptions options) const {

@@ -41,6 +41,11 @@ Task<Result<PartReceipt>> Provider::CopyPart(const Upload& /*upload*/, PartPlace
   return Ready<Result<PartReceipt>>(Error(Code::kUnsupported, "this store cannot copy a part"));
 }
 
+Task<Status> Provider::SkipPart(const Upload& /*upload*/, PartPlace /*place*/, Body /*data*/,
+                                Cancellation /*cancel*/) {
+  return Ready(Status());
+}
+
 Task<Result<Tags>> Provider::GetTags(std::string /*key*/, Cancellation /*cancel*/) {
   return Ready<Result<Tags>>(Tags());
 }

@@ -78,6 +78,8 @@ struct ProviderTraits {
   bool parts_are_free = false;
   // Whether UploadPart takes a Body that is in a file.
   bool streams_parts = false;
+  // Whether another process that has an upload's id and receipts can go on with it.
+  bool uploads_outlive_process = false;
   // Whether all parts but the last must be of one size.
   bool equal_parts = false;
   // Whether a conditional copy is made with CopyWhole, and not with CopyPart.
@@ -168,6 +170,8 @@ struct PartReceipt {
   // ListParts fills these in, and store/ does for a new part.
   int number = 1;
   std::uint64_t size = 0;
+  // With `uploads_outlive_process`: a checksum of the bytes as they were sent, as in ObjectInfo.
+  std::string proof{};
 };
 
 // The requests of uploads in parts, on the terms of Provider.
@@ -231,6 +235,9 @@ class FileAccess {
   // Adds bytes to an upload, in any order, in place of parts.
   virtual Task<Status> WriteAt(const Upload& upload, std::vector<PlacedBytes> pieces,
                                Cancellation cancel) = 0;
+  // Opens the upload that an earlier process has left, for a file of `size` bytes. It fails if that
+  // is gone or in use.
+  virtual Task<Status> TakeUp(const Upload& upload, std::uint64_t size, Cancellation cancel) = 0;
   // Gives `span` of what has been written to `take`, in order and on a worker thread.
   virtual Task<Status> ScanWritten(const Upload& upload, Span span,
                                    std::function<void(std::string_view)> take,
@@ -305,6 +312,14 @@ class Provider : public Uploader {
                                              ObjectInfo source, Span span, Cancellation cancel);
   // Whether `error`, of a completion, means that only a new upload of the same parts can succeed.
   virtual bool NeedsNewUpload(const Error& /*error*/) const { return false; }
+  // These three are for an upload that is resumed. This one stands in for UploadPart where the
+  // store already has the part.
+  virtual Task<Status> SkipPart(const Upload& upload, PartPlace place, Body data,
+                                Cancellation cancel);
+  // Lets go of an upload, and leaves it for another process. No part is under way.
+  virtual void LeaveUpload(const Upload& /*upload*/) {}
+  // The settings that an upload takes at its beginning, such as its encryption, in any form.
+  virtual std::string UploadSettings() const { return ""; }
   // For Resumable::kAsObjects. Makes `target` from the bytes of `sources`, each of which must still
   // be at its revision. Otherwise as Put. By default it copies them as the parts of an upload.
   virtual Task<Result<PutResult>> Compose(std::vector<ObjectInfo> sources, WriteTarget target,

@@ -28,6 +28,24 @@ PartQueue::PartQueue(StoreRef store, WriteTarget target)
       tasks_(store_->runtime.loop),
       changed_(store_->runtime.loop) {}
 
+void PartQueue::Resume(std::string id, std::string write_id) {
+  Upload upload{target_, std::move(id)};
+  if (!write_id.empty()) upload.target.metadata[std::string(kWriteIdKey)] = std::move(write_id);
+  session_ = UploadSession(store_, std::move(upload));
+  begun_ = true;
+}
+
+Task<Status> PartQueue::AddHeldPart(Body data, PartReceipt receipt, Cancellation cancel) {
+  const CancelSource scope(cancel, stop_.token());
+  const PartPlace place{receipt.number, size_};
+  TG_AWAIT_CHECK(store_->provider->SkipPart(session_.upload(), place, data, scope.token()));
+  receipt.size = data.size();
+  SendPart send = [receipt = std::move(receipt)](const PartPlace& /*place*/) {
+    return Ready<Result<PartReceipt>>(receipt);
+  };
+  TG_AWAIT_RETURN(Add(data.size(), 0, std::move(send), std::move(cancel)));
+}
+
 Task<Status> PartQueue::AddPart(Bytes data, Cancellation cancel) {
   const std::uint64_t size = data.size();
   SendPart send = [this, data = std::move(data)](PartPlace place) {
@@ -40,7 +58,7 @@ Task<Status> PartQueue::AddStreamedPart(Body data, Callback on_sent, Callback on
                                         Cancellation cancel) {
   const CancelSource scope(cancel, stop_.token());
   // Slots are better left to uploads that have their ids.
-  while (!receipts_.empty() && session_.upload().id.empty()) {
+  while (!receipts_.empty() && !begun_) {
     TG_AWAIT_CHECK(changed_.Wait(scope.token()));
   }
   TG_AWAIT_ASSIGN(const std::shared_ptr<LinkWindow::Slot> slot,
@@ -88,7 +106,7 @@ Task<Status> PartQueue::Add(std::uint64_t size, std::uint64_t buffered, SendPart
   }
   TG_AWAIT_ASSIGN(BufferBudget::Lease lease, store_->buffers.ForUpload(buffered, scope.token()));
   TG_CO_CHECK(scope.token().Check());
-  if (receipts_.empty()) tasks_.Spawn(Begin());
+  if (receipts_.empty() && !begun_) tasks_.Spawn(Begin());
   receipts_.emplace_back();
   const PartPlace place{static_cast<int>(receipts_.size()), size_};
   size_ += size;
@@ -99,6 +117,8 @@ Task<Status> PartQueue::Add(std::uint64_t size, std::uint64_t buffered, SendPart
 Task<void> PartQueue::Begin() {
   TG_AWAIT(const Status begun, session_.Begin(stop_begin_.token()));
   if (begun) {
+    if (observer_ != nullptr) TG_AWAIT_VOID(observer_->OnBegun(session_.upload()));
+    begun_ = true;
     changed_.NotifyAll();
   } else {
     stop_.Cancel(begun.error());
@@ -109,7 +129,7 @@ Task<void> PartQueue::RunPart(PartPlace place, SendPart send,
                               [[maybe_unused]] BufferBudget::Lease lease) {
   const auto index = static_cast<std::size_t>(place.number - 1);
   const bool in_order = store_->provider->traits().parts_in_order;
-  while ((session_.upload().id.empty() || (in_order && parts_done_ < index)) && status()) {
+  while ((!begun_ || (in_order && parts_done_ < index)) && status()) {
     TG_AWAIT_VOID(changed_.Wait(stop_.token()));
   }
   if (!status()) co_return;
@@ -119,6 +139,7 @@ Task<void> PartQueue::RunPart(PartPlace place, SendPart send,
     stop_.Cancel(receipt.error());
     co_return;
   }
+  if (observer_ != nullptr) TG_AWAIT_VOID(observer_->OnPart(*receipt));
   receipts_[index] = std::move(*receipt);
   ++parts_done_;
   changed_.NotifyAll();
@@ -134,10 +155,21 @@ Task<Result<PutResult>> PartQueue::Complete(Cancellation cancel) {
   TG_AWAIT_RETURN(session_.Complete(receipts_, target_.condition, std::move(cancel)));
 }
 
-std::shared_ptr<Cleanup> PartQueue::Abort() {
-  if (cleanup_) return cleanup_;
+void PartQueue::Stop() {
+  if (std::exchange(stopped_, true)) return;
   stop_.Cancel(Error(Code::kCancelled, "the upload was aborted"));
   stop_begin_.CancelAfter(store_->runtime.loop, kBeginGrace);
+}
+
+Task<void> PartQueue::Suspend() {
+  Stop();
+  TG_AWAIT_VOID(tasks_.Join());
+  store_->provider->LeaveUpload(session_.upload());
+}
+
+std::shared_ptr<Cleanup> PartQueue::Abort() {
+  if (cleanup_) return cleanup_;
+  Stop();
   cleanup_ = Cleanup::Start(
       store_->runtime, "abort the upload of " + store_->root + target_.key,
       [self = shared_from_this()](Cancellation limit) { return self->Remove(std::move(limit)); });

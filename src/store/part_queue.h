@@ -18,11 +18,24 @@ std::uint64_t ChoosePartSize(const ProviderTraits& traits, std::uint64_t preferr
                              std::uint64_t size);
 
 // Feeds an UploadSession with parts that come in order. They go in the background, side by side if
-// the store allows, and the first failure stops them all. It must end in Complete or Abort. Calls
-// do not overlap, except for Abort.
+// the store allows, and the first failure stops them all. It must end in Complete, Suspend or
+// Abort. Calls do not overlap, except for Abort.
 class PartQueue : public std::enable_shared_from_this<PartQueue> {
  public:
+  // Keeps a record of an upload. What depends on a step waits until the step has been noted.
+  class Observer {
+   public:
+    virtual ~Observer() = default;
+    virtual Task<void> OnBegun(const Upload& upload) = 0;
+    virtual Task<void> OnPart(const PartReceipt& part) = 0;
+  };
+
   PartQueue(StoreRef store, WriteTarget target);
+
+  // These two come before any part. `observer` must last until Complete succeeds or Suspend ends.
+  void Observe(Observer& observer) { observer_ = &observer; }
+  // Goes on with an upload that has begun, with that write token.
+  void Resume(std::string id, std::string write_id);
 
   // Each ends once the part is under way. This one waits for room in the store's buffer.
   Task<Status> AddPart(Bytes data, Cancellation cancel);
@@ -31,8 +44,12 @@ class PartQueue : public std::enable_shared_from_this<PartQueue> {
   Task<Status> AddStreamedPart(Body data, Callback on_sent, Callback on_queue_moved,
                                Cancellation cancel);
   Task<Status> AddCopiedPart(ObjectInfo source, Span span, Cancellation cancel);
+  // For a part that the store has from an earlier process.
+  Task<Status> AddHeldPart(Body data, PartReceipt receipt, Cancellation cancel);
 
   Task<Result<PutResult>> Complete(Cancellation cancel);
+  // Stops the parts, and leaves those that have arrived. Abort may follow.
+  Task<void> Suspend();
 
   // Stops the parts and removes them from the store, in the background. May be called again.
   std::shared_ptr<Cleanup> Abort();
@@ -49,6 +66,7 @@ class PartQueue : public std::enable_shared_from_this<PartQueue> {
   Task<Result<PartReceipt>> Stream(PartPlace place, Body data, LinkWindow::Slot& slot,
                                    Callback on_sent);
   Task<void> Begin();
+  void Stop();
   Task<void> RunPart(PartPlace place, SendPart send, BufferBudget::Lease lease);
   Task<Status> Remove(Cancellation cancel);
 
@@ -63,6 +81,9 @@ class PartQueue : public std::enable_shared_from_this<PartQueue> {
   std::size_t parts_done_ = 0;
   std::uint64_t size_ = 0;
   std::shared_ptr<Cleanup> cleanup_;
+  Observer* observer_ = nullptr;
+  bool begun_ = false;
+  bool stopped_ = false;
 };
 
 }  // namespace tidegate::internal

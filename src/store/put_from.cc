@@ -5,10 +5,14 @@
 #include "store/object_writer.h"
 #include "store/ranged_download.h"
 #include "store/reads.h"
+#include "store/resumed_upload.h"
 #include "store/writes.h"
 
 namespace tidegate::internal {
 namespace {
+
+// Less is soon sent again, and not worth leaving behind.
+constexpr std::uint64_t kSmallestResumed = 64 * kMiB;
 
 // Counts the bytes that have moved, and cancels the copy if none has for too long.
 class Watchdog {
@@ -78,10 +82,18 @@ PutPath ChoosePutPath(const StoreContext& store, const StoreContext& source, std
   return streams ? PutPath::kRangesIntoFile : PutPath::kBuffered;
 }
 
+bool CanResume(const StoreContext& store, const StoreContext& source, std::uint64_t size) {
+  if (size < kSmallestResumed) return false;
+  if (source.provider->files() == nullptr) {
+    return ChoosePutPath(store, source, size) == PutPath::kRangesIntoFile;
+  }
+  return store.provider->traits().uploads_outlive_process && size > store.settings.part_size;
+}
+
 Task<Result<PutResult>> PutFrom(StoreRef store, StoreRef source, ObjectInfo object,
                                 WriteTarget target, Timeout longest_silence,
                                 std::shared_ptr<std::atomic<std::uint64_t>> progress,
-                                Cancellation cancel) {
+                                ResumeOptions resume, Cancellation cancel) {
   if (!source) co_return Error(Code::kUnsupported, "the source was opened by another client");
   TG_CO_ASSIGN(target, CheckWriteTarget(*store, std::move(target)));
   TG_CO_ASSIGN(std::string source_key, source->WholeKey(object.key));
@@ -90,13 +102,26 @@ Task<Result<PutResult>> PutFrom(StoreRef store, StoreRef source, ObjectInfo obje
     watchdog.OnMoved(bytes);
   };
   const PutPath path = ChoosePutPath(*store, *source, object.size);
+  std::shared_ptr<const OpenFile> file;
+  const bool resumes =
+      !resume.folder.empty() && !object.revision.empty() && CanResume(*store, *source, object.size);
+  if (path == PutPath::kPartsFromFile || (resumes && path == PutPath::kBuffered)) {
+    TG_AWAIT_ASSIGN(file, source->provider->files()->Open(std::move(source_key), object.revision,
+                                                          watchdog.token()));
+  }
+  std::unique_ptr<ResumeJournal> journal;
+  if (resumes) {
+    TG_AWAIT(journal, ResumeJournal::Open(resume, *store, target, *source, object));
+  }
   if (path == PutPath::kRangesIntoFile) {
     TG_AWAIT_RETURN(DownloadRanges(std::move(source), std::move(object), std::move(store),
-                                   std::move(target), on_moved, watchdog.token()));
+                                   std::move(target), journal.get(), on_moved, watchdog.token()));
+  }
+  if (journal) {
+    TG_AWAIT_RETURN(PutFileResumably(std::move(store), std::move(target), std::move(file),
+                                     object.size, *journal, on_moved, watchdog.token()));
   }
   if (path == PutPath::kPartsFromFile) {
-    TG_AWAIT_ASSIGN(auto file, source->provider->files()->Open(std::move(source_key),
-                                                               object.revision, watchdog.token()));
     TG_AWAIT_RETURN(PutFile(std::move(store), std::move(target), std::move(file), object.size,
                             on_moved, watchdog.token()));
   }

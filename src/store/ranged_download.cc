@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/checksum.h"
+#include "base/text.h"
 #include "store/reads.h"
 #include "store/upload_session.h"
 
@@ -23,19 +24,22 @@ class RangedDownload {
  public:
   // `upload` has begun, and outlives this.
   RangedDownload(StoreRef source, ObjectInfo object, FileAccess& files, const Upload& upload,
-                 std::function<void(std::uint64_t)> on_arrived, const Cancellation& cancel)
+                 ResumeJournal* journal, std::function<void(std::uint64_t)> on_arrived,
+                 const Cancellation& cancel)
       : source_(std::move(source)),
         object_(std::move(object)),
         files_(files),
         upload_(upload),
+        journal_(journal),
         on_arrived_(std::move(on_arrived)),
         stop_(cancel),
         tasks_(source_->runtime.loop),
         range_written_(source_->runtime.loop) {}
 
   Task<Status> Run() {
+    TG_AWAIT_ASSIGN(const std::vector<Span> missing, FindMissing());
     tasks_.Spawn(StopIfFails(Verify()));
-    TG_AWAIT_VOID(StopIfFails(StartRanges()));
+    for (const Span& span : missing) TG_AWAIT_VOID(StopIfFails(StartRanges(span)));
     TG_AWAIT_VOID(tasks_.Join());
     co_return stop_.token().Check();
   }
@@ -134,11 +138,45 @@ class RangedDownload {
     if (!done) stop_.Cancel(done.error());
   }
 
-  Task<Status> StartRanges() {
+  // Counts the blocks in the journal as arrived, if they are intact, and gives what lies between.
+  Task<Result<std::vector<Span>>> FindMissing() {
+    std::multimap<std::uint64_t, std::pair<std::uint64_t, std::uint64_t>> blocks;
+    for (std::size_t i = 0; journal_ != nullptr && i < journal_->records().size(); ++i) {
+      const ResumeJournal::Fields& record = journal_->records()[i];
+      if (record.size() != 3) continue;
+      const auto begin = ParseUnsigned(record[0]);
+      const auto end = ParseUnsigned(record[1]);
+      const auto crc = ParseUnsigned(record[2]);
+      if (!begin || !end || !crc || *begin >= *end || *end > object_.size) continue;
+      blocks.emplace(*begin, std::pair(*end, *crc));
+    }
+    std::vector<Span> missing;
+    std::uint64_t at = 0;
+    std::uint64_t held = 0;
+    for (const auto& [begin, rest] : blocks) {
+      if (begin < at) continue;
+      const Span block{begin, rest.first};
+      std::uint32_t crc = 0;
+      const auto add = [&crc](std::string_view piece) { crc = Crc32c(piece, crc); };
+      TG_AWAIT(const Status scanned, files_.ScanWritten(upload_, block, add, stop_.token()));
+      TG_CO_CHECK(stop_.token().Check());
+      const bool intact = scanned && crc == rest.second;
+      on_arrived_(intact ? block.size() : 0);
+      if (!intact) continue;
+      missing.push_back({std::exchange(at, block.end), block.begin});
+      unverified_.emplace(block.begin, block);
+      held += block.size();
+    }
+    missing.push_back({at, object_.size});
+    if (held > 0) journal_->ReportResumed(held);
+    co_return missing;
+  }
+
+  Task<Status> StartRanges(Span whole) {
     const Callback on_queue_moved = [this] { on_arrived_(0); };
-    for (std::uint64_t at = 0; at < object_.size; at += source_->settings.part_size) {
+    for (std::uint64_t at = whole.begin; at < whole.end; at += source_->settings.part_size) {
       TG_AWAIT_ASSIGN(auto slot, source_->downlink.Enter(on_queue_moved, stop_.token()));
-      const Span span{at, std::min(object_.size, at + source_->settings.part_size)};
+      const Span span{at, std::min(whole.end, at + source_->settings.part_size)};
       tasks_.Spawn(StopIfFails(Fetch(span, std::move(slot))));
     }
     co_return Status();
@@ -163,6 +201,11 @@ class RangedDownload {
   }
 
   void Write(PlacedBytes block, Owner owner) {
+    if (journal_ != nullptr) {
+      unrecorded_.push_back({std::to_string(block.offset),
+                             std::to_string(block.offset + owner.size),
+                             std::to_string(Crc32c(block.bytes.view()))});
+    }
     backlog_ += owner.size;
     owners_.push_back(std::move(owner));
     unwritten_.push_back(std::move(block));
@@ -173,8 +216,12 @@ class RangedDownload {
   Task<void> WriteBlocks() {
     while (!unwritten_.empty()) {
       const auto owners = std::exchange(owners_, {});
+      auto records = std::exchange(unrecorded_, {});
       TG_AWAIT_VOID(
           StopIfFails(files_.WriteAt(upload_, std::exchange(unwritten_, {}), stop_.token())));
+      if (journal_ != nullptr && !stop_.token().cancelled()) {
+        tasks_.Spawn(journal_->Add(std::move(records)));
+      }
       for (const Owner& owner : owners) {
         backlog_ -= owner.size;
         owner.sink->OnWritten(owner);
@@ -204,36 +251,65 @@ class RangedDownload {
   const ObjectInfo object_;
   FileAccess& files_;
   const Upload& upload_;
+  ResumeJournal* journal_;
   std::function<void(std::uint64_t)> on_arrived_;
   CancelSource stop_;  // By the first failure.
   TaskGroup tasks_;
 
   std::vector<PlacedBytes> unwritten_;
-  std::vector<Owner> owners_;  // Of each of those.
-  std::uint64_t backlog_ = 0;  // Their bytes, and those that are being written.
+  std::vector<Owner> owners_;                      // Of each of those.
+  std::vector<ResumeJournal::Fields> unrecorded_;  // Likewise, if there is a journal.
+  std::uint64_t backlog_ = 0;                      // Their bytes, and those that are being written.
   bool writing_ = false;
   std::map<std::uint64_t, Span> unverified_;  // Ranges that are in the file, by their offsets.
   Notifier range_written_;
 };
 
+// Opens the file that `journal` names, or else a new one.
+Task<Result<UploadSession>> OpenTarget(StoreRef disk, WriteTarget target, std::uint64_t size,
+                                       ResumeJournal* journal, Cancellation cancel) {
+  if (journal != nullptr && !journal->unfinished().empty()) {
+    Upload upload{target, journal->unfinished().front()};
+    UploadSession earlier(disk, std::move(upload));
+    TG_AWAIT(const Status found, disk->provider->files()->TakeUp(earlier.upload(), size, cancel));
+    if (found && !journal->records().empty()) co_return earlier;
+    if (found) TG_AWAIT_VOID(earlier.Abort({}));
+  }
+  Upload upload{std::move(target)};
+  UploadSession file(std::move(disk), std::move(upload));
+  TG_AWAIT(const Status begun, file.Begin(cancel));
+  if (!begun) {
+    if (journal != nullptr && !cancel.cancelled()) TG_AWAIT_VOID(journal->Remove());
+    co_return begun.error();
+  }
+  if (journal != nullptr) {
+    ResumeJournal::Fields name(1, file.upload().id);
+    TG_AWAIT_VOID(journal->Restart(std::move(name)));
+  }
+  co_return file;
+}
+
 }  // namespace
 
 Task<Result<PutResult>> DownloadRanges(StoreRef source, ObjectInfo object, StoreRef disk,
-                                       WriteTarget target,
+                                       WriteTarget target, ResumeJournal* journal,
                                        std::function<void(std::uint64_t)> on_arrived,
                                        Cancellation cancel) {
-  Upload upload{target};
-  UploadSession file(disk, std::move(upload));
-  TG_AWAIT_CHECK(file.Begin(cancel));
+  TG_AWAIT_ASSIGN(UploadSession file, OpenTarget(disk, target, object.size, journal, cancel));
   RangedDownload download(std::move(source), std::move(object), *disk->provider->files(),
-                          file.upload(), std::move(on_arrived), cancel);
+                          file.upload(), journal, std::move(on_arrived), cancel);
   TG_AWAIT(const Status filled, download.Run());
   Result<PutResult> published = filled ? Result<PutResult>(PutResult()) : filled.error();
   if (filled) {
     std::vector<PartReceipt> no_parts;
     TG_AWAIT(published, file.Complete(std::move(no_parts), target.condition, cancel));
   }
+  if (!published && journal != nullptr && journal->KeepsAfter(published.error())) {
+    disk->provider->LeaveUpload(file.upload());
+    co_return published;
+  }
   if (!published) TG_AWAIT_VOID(file.Abort({}));
+  if (journal != nullptr) TG_AWAIT_VOID(journal->Remove());
   co_return published;
 }
 

@@ -39,7 +39,7 @@ Task<Result<GetResult>> GetWhole(Job& job, const FileCopy& file) {
 Task<Result<PutResult>> PutMetered(Job& job, const FileCopy& file, const ObjectInfo& source,
                                    PutOptions write) {
   Job::Meter meter(job);
-  const PutFromOptions options{std::move(write), meter.bytes()};
+  const PutFromOptions options{std::move(write), meter.bytes(), job.resume()};
   TG_AWAIT(auto put, job.Await(file.to->root->store.PutFrom(file.from->root->store, source,
                                                             file.to_key, options)));
   meter.Settle(put ? source.size : 0);
@@ -191,6 +191,11 @@ Task<Result<Copied>> CopyStreamed(Job& job, const FileCopy& file) {
 
 Task<Result<Copied>> CopyInPieces(Job& job, const FileCopy& file,
                                   std::function<void()> on_spooled) {
+  // PutFrom takes the same buffers, and only it can resume.
+  if (!job.resume().folder.empty() && file.seen && file.from->root && file.to->root &&
+      file.to->root->store.ResumesFrom(file.from->root->store, file.seen->size)) {
+    TG_AWAIT_RETURN(CopyStreamed(job, file));
+  }
   Properties properties(job, file);
   while (true) {
     Pump pump(job, file, properties);

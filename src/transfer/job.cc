@@ -108,8 +108,9 @@ class Job::Executor final : public internal::Loop, public std::enable_shared_fro
   bool closed_ = false;
 };
 
-Job::Job(Observer& observer)
+Job::Job(Observer& observer, ResumeOptions resume)
     : observer_(observer),
+      resume_(std::move(resume)),
       executor_(std::make_shared<Executor>()),
       loop_(executor_),
       next_tick_(Clock::now() + kTick) {}

@@ -98,10 +98,13 @@ class Job {
     std::uint64_t counted_ = 0;
   };
 
-  explicit Job(Observer& observer);
+  explicit Job(Observer& observer, ResumeOptions resume = {});
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   ~Job();
+
+  // For its large copies.
+  const ResumeOptions& resume() const { return resume_; }
 
   // The result of `future`. Stop cancels the call.
   template <class T>
@@ -180,6 +183,7 @@ class Job {
   void ReleaseHeld();
 
   Observer& observer_;
+  ResumeOptions resume_;
   std::shared_ptr<Executor> executor_;
   std::shared_ptr<internal::Loop> loop_;  // The same object.
   internal::CancelSource stop_;

@@ -48,9 +48,7 @@ def test_the_command_reads_the_tables_that_lancedb_writes(cluster, lancedb, tide
     assert lancedb(*({"url": str(folder)} for folder in folders)) == [TABLE] * len(steps)
 
 
-def test_lancedb_reads_the_tables_that_the_command_copies(
-    cluster, lancedb, tidegate, tmp_path
-):
+def test_lancedb_reads_the_tables_that_the_command_copies(cluster, lancedb, tidegate, tmp_path):
     assert lancedb({"url": str(tmp_path / "local"), "write": BATCHES}) == [TABLE]
     largest = max(path.stat().st_size for path in (tmp_path / "local").rglob("*"))
     assert largest > 3 * int(SMALL_BLOCKS["goosefs_block_size"])

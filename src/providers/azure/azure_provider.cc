@@ -4,6 +4,7 @@
 
 #include "async/wait.h"
 #include "auth/token_service.h"
+#include "base/checksum.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "base/xml.h"
@@ -84,6 +85,7 @@ class BlobProvider : public Provider {
   BlobProvider(Container container, bool keys_are_paths)
       : traits_{.writes_in_doubt = true,
                 .streams_parts = true,
+                .uploads_outlive_process = true,
                 .max_part_size = 4000 * kMiB,
                 .max_parts = 50000,
                 .max_copy_size = kLargestSyncCopy,
@@ -248,9 +250,17 @@ class BlobProvider : public Provider {
     if (data.empty()) co_return PartReceipt{"0"};
     if (!upload.resumable) TG_AWAIT_CHECK(DigestOf(upload).Add(place.offset, data, cancel));
     const std::string id = BlockId(upload, place.number, 0);
-    TG_AWAIT_CHECK(SendBody(BlockCall("put a part of", upload, id), data, cancel));
-    co_return PartReceipt{"1"};
+    PartReceipt receipt{"1"};
+    TG_AWAIT_CHECK(SendBody(BlockCall("put a part of", upload, id), data, cancel, &receipt.proof));
+    co_return receipt;
   }
+
+  Task<Status> SkipPart(const Upload& upload, PartPlace place, Body data,
+                        Cancellation cancel) override {
+    return DigestOf(upload).Add(place.offset, std::move(data), std::move(cancel));
+  }
+
+  void LeaveUpload(const Upload& upload) override { digests_.erase(upload.id); }
 
   Task<Result<PartReceipt>> CopyPart(const Upload& upload, PartPlace place, ObjectInfo source,
                                      Span span, Cancellation cancel) override {
@@ -394,8 +404,9 @@ class BlobProvider : public Provider {
     return call;
   }
 
-  // The store checks the body against its MD5.
-  Task<Result<Response>> SendBody(RestCall call, Body data, Cancellation cancel) {
+  // The store checks the body against its MD5, which is also put into any `proof`.
+  Task<Result<Response>> SendBody(RestCall call, Body data, Cancellation cancel,
+                                  std::string* proof = nullptr) {
     call.request.body = std::move(data);
     const auto add_digest = [&request = call.request] {
       request.headers.Set("content-md5", Base64(request.body.Hash(Hasher::Algorithm::kMd5)));
@@ -406,6 +417,7 @@ class BlobProvider : public Provider {
     } else {
       TG_AWAIT_CHECK(RunBlocking(container_.loop(), add_digest));
     }
+    if (proof != nullptr) *proof = ChecksumOfBase64("md5", call.request.headers.Get("content-md5"));
     TG_AWAIT_RETURN(container_.Send(std::move(call), std::move(cancel)));
   }
 

@@ -284,23 +284,13 @@ class FileProvider : public Provider, private FileAccess {
   }
 
   Task<Result<std::string>> BeginUpload(WriteTarget target, Cancellation cancel) override {
-    const std::string id = loop_.RandomId();
-    // The lease lasts until the file is either counted as kept or closed.
-    TG_AWAIT_ASSIGN(const DescriptorLease lease, disk_.Lease(kToWrite, cancel));
-    TG_CO_CHECK(cancel.Check());
-    auto file = std::make_unique<StagedFile>(root_ + target.key, target, id);
-    TG_AWAIT_CHECK(RunBlocking(loop_, [&] { return file->Create(); }));
-    // Their owner decides when uploads end, so one that waited for another's file could wait for
-    // ever. With no room, it is closed instead.
-    auto kept = DescriptorsToKeep(loop_) > 0 ? std::make_unique<KeptDescriptor>() : nullptr;
-    if (!kept) {
-      TG_AWAIT_CHECK(RunBlocking(loop_, [&file] {
-        file->CloseBetweenSteps();
-        return Status();
-      }));
-    }
-    uploads_.emplace(id, OpenUpload{std::move(kept), std::move(file)});
-    co_return id;
+    const Upload upload{std::move(target), loop_.RandomId()};
+    TG_AWAIT_CHECK(Stage(upload, std::nullopt, std::move(cancel)));
+    co_return upload.id;
+  }
+
+  void LeaveUpload(const Upload& upload) override {
+    if (const auto entry = uploads_.extract(upload.id)) entry.mapped().file->Leave();
   }
 
   Task<Result<PartReceipt>> UploadPart(const Upload& upload, PartPlace place, Body data,
@@ -346,6 +336,32 @@ class FileProvider : public Provider, private FileAccess {
     std::unique_ptr<KeptDescriptor> kept;
     Staged file;
   };
+
+  // With `resumed_size`, it takes up the temporary file instead of making it.
+  Task<Status> Stage(const Upload& upload, std::optional<std::uint64_t> resumed_size,
+                     Cancellation cancel) {
+    // The lease lasts until the file is either counted as kept or closed.
+    TG_AWAIT_ASSIGN(const DescriptorLease lease, disk_.Lease(kToWrite, cancel));
+    TG_CO_CHECK(cancel.Check());
+    auto file = std::make_unique<StagedFile>(root_ + upload.target.key, upload.target, upload.id);
+    TG_AWAIT_CHECK(RunBlocking(
+        loop_, [&] { return resumed_size ? file->TakeUp(*resumed_size) : file->Create(); }));
+    // Their owner decides when uploads end, so one that waited for another's file could wait for
+    // ever. With no room, it is closed instead.
+    auto kept = DescriptorsToKeep(loop_) > 0 ? std::make_unique<KeptDescriptor>() : nullptr;
+    if (!kept) {
+      TG_AWAIT_CHECK(RunBlocking(loop_, [&file] {
+        file->CloseBetweenSteps();
+        return Status();
+      }));
+    }
+    uploads_.emplace(upload.id, OpenUpload{std::move(kept), std::move(file)});
+    co_return Status();
+  }
+
+  Task<Status> TakeUp(const Upload& upload, std::uint64_t size, Cancellation cancel) override {
+    return Stage(upload, size, std::move(cancel));
+  }
 
   Task<Result<std::shared_ptr<const OpenFile>>> Open(std::string key, std::string revision,
                                                      Cancellation cancel) override {

@@ -1,6 +1,7 @@
 #include "providers/file/staged_file.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -77,6 +78,42 @@ StagedFile::StagedFile(std::string destination, WriteTarget target, std::string 
 Status StagedFile::Create() {
   TG_CHECK(FindDestination());
   TG_CHECK(OpenTemporary());
+  return SetProperties();
+}
+
+Status StagedFile::TakeUp(std::uint64_t size) {
+  TG_CHECK(FindDestination());
+  const std::string name = TemporaryName(id_);
+  if (!IsTemporaryName(name) || name.find('/') != std::string::npos) {
+    return Error(Code::kFailed, "no temporary file has that id");
+  }
+  std::string path = ParentOf(destination_) + '/' + name;
+  Descriptor file(open(path.c_str(), O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  FileStatus status{};
+  if (!file.valid() || flock(file.get(), LOCK_EX | LOCK_NB) != 0 ||
+      fstat(file.get(), &status) != 0) {
+    const Error error = SystemError("open " + path);
+    RemoveIfAbandoned(path);
+    return error;
+  }
+  // In a shared folder, another user may have put a file of their own in its place.
+  if (!S_ISREG(status.st_mode) || status.st_nlink != 1 ||
+      (status.st_uid != geteuid() && (!old_ || status.st_uid != old_->st_uid))) {
+    return MakeError(Code::kFailed, "another program has replaced {}", path);
+  }
+  file_ = std::move(file);
+  temporary_ = std::move(path);
+  if (std::cmp_greater(status.st_size, size)) return Error(Code::kFailed, "it is too long");
+  return SetProperties();
+}
+
+void StagedFile::Leave() {
+  temporary_.clear();
+  old_folders_ = std::string::npos;
+  Discard();
+}
+
+Status StagedFile::SetProperties() {
   TG_CHECK(WriteAttributes(file_.get(), target_.content_type, target_.metadata));
   FileStatus made{};
   if (exact_mode()) {

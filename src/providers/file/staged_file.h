@@ -26,6 +26,10 @@ class StagedFile {
 
   // Makes the temporary file, and the folders that it needs.
   Status Create();
+  // In its place: opens the temporary file that Leave, or a kill, has left for a file of `size`.
+  Status TakeUp(std::uint64_t size);
+  // Closes the temporary file, and lets it stay.
+  void Leave();
   // Lets the file hold no descriptor between the calls that follow, where its file system allows.
   void CloseBetweenSteps();
   Status Write(std::uint64_t offset, std::string_view data, const StopFlag& stop) const;
@@ -45,6 +49,7 @@ class StagedFile {
   Status FindDestination();
   Status MakeFolder(const std::string& folder);
   Status OpenTemporary();
+  Status SetProperties();
   Result<Descriptor> Reopen() const;
   Result<PutResult> Seal();
   Status Rename(const StopFlag& stop) const;

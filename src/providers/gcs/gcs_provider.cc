@@ -50,6 +50,7 @@ class GcsProvider : public Provider {
   const ProviderTraits& traits() const override {
     static constexpr ProviderTraits kTraits{.writes_in_doubt = true,
                                             .parts_in_order = true,
+                                            .uploads_outlive_process = true,
                                             .copies_whole = true,
                                             .min_part_size = kChunkUnit,
                                             .max_delete_batch = kLargestBatch,

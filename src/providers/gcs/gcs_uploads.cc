@@ -196,7 +196,9 @@ Task<Result<PartReceipt>> ExtendUpload(Session& session, const Upload& upload,
                                        UploadProgress before, Bytes data, Cancellation cancel) {
   PartReceipt receipt;
   const auto sum = [&]() -> Status {
-    receipt.progress.crc32c = Crc32c(data.view(), before.crc32c);
+    const std::uint32_t own = Crc32c(data.view());
+    receipt.proof = ChecksumOfBase64("crc32c", Base64OfCrc32(own));
+    receipt.progress.crc32c = CrcOfBoth(CrcKind::kCrc32c, before.crc32c, own, data.size());
     if (!before.unsent.empty()) data = std::move(before.unsent.append(data.view()));
     return {};
   };

@@ -191,6 +191,7 @@ ProviderTraits S3Dialect::traits() const {
           .writes_in_doubt = true,
           .probe_metadata = !known_to_keep_metadata,
           .streams_parts = true,
+          .uploads_outlive_process = true,
           .equal_parts = equal_parts,
           .min_part_size = min_part_size,
           .max_part_size = 5 * kGiB,

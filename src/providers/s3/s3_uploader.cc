@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "async/wait.h"
+#include "base/checksum.h"
 #include "base/text.h"
 #include "providers/s3/s3_headers.h"
 #include "providers/s3/s3_payload.h"
@@ -37,6 +38,17 @@ Task<Result<T>> NoteIfGone(const Upload& upload, Task<Result<T>> step) {
     co_return result;
   }
   co_return Error(Code::kNotFound, result.error().message(), result.error().details());
+}
+
+// Of the checksums that a request states for its body, the quickest to check again.
+std::string ProofOf(const RestCall& call) {
+  const Headers& headers = call.request.headers;
+  for (const char* algorithm : {"crc64nvme", "crc32c", "crc32", "sha256"}) {
+    const auto value = headers.Find(std::string(kChecksumPrefix).append(algorithm));
+    if (value) return ChecksumOfBase64(algorithm, *value);
+  }
+  if (const auto md5 = headers.Find("content-md5")) return ChecksumOfBase64("md5", *md5);
+  return ChecksumOfHex("sha256", call.payload_hash);
 }
 
 // S3 never completes an upload whose completion has raced another write. But after an attempt that
@@ -83,10 +95,11 @@ Task<Result<PartReceipt>> S3Uploader::UploadPart(const Upload& upload, PartPlace
   TG_AWAIT_CHECK(SetBody(call, std::move(data), !announced.algorithm.empty()));
   const std::string header = std::string(kChecksumPrefix).append(announced.algorithm);
   const std::string checksum(call.request.headers.Get(header));
+  std::string proof = ProofOf(call);
   TG_AWAIT_ASSIGN(const S3Reply reply,
                   NoteIfGone(upload, session_.Send(std::move(call), std::move(cancel))));
   if (!HasStrongEtag(reply.headers)) co_return NotFromAStore(reply.status);
-  PartReceipt receipt{.tag = std::string(reply.headers.Get("etag"))};
+  PartReceipt receipt{.tag = std::string(reply.headers.Get("etag")), .proof = std::move(proof)};
   if (announced.confirmed || reply.headers.Find(header)) receipt.checksum = checksum;
   co_return receipt;
 }
@@ -161,6 +174,12 @@ Task<Result<std::vector<PartReceipt>>> S3Uploader::ListParts(const Upload& uploa
 Task<Result<std::vector<UploadInfo>>> S3Uploader::ListUploads(std::string prefix,
                                                               Cancellation cancel) {
   return ListS3Uploads(session_, std::move(prefix), std::move(cancel));
+}
+
+std::string S3Uploader::UploadSettings() const {
+  const S3Settings& settings = session_.settings();
+  return fmt::format("{} {} {}", settings.server_side_encryption, settings.sse_kms_key_id,
+                     static_cast<int>(settings.checksum));
 }
 
 bool S3Uploader::NeedsNewUpload(const Error& error) const {

@@ -23,6 +23,7 @@ class S3Uploader : public Provider {
                                                    Cancellation cancel) override;
   Task<Result<std::vector<UploadInfo>>> ListUploads(std::string prefix,
                                                     Cancellation cancel) override;
+  std::string UploadSettings() const override;
   bool NeedsNewUpload(const Error& error) const override;
   Task<Status> AbortUpload(const Upload& upload, Cancellation cancel) override;
 
