@@ -189,7 +189,7 @@ void Master::Complete(const std::string& path, const Fields& request, WallTime n
   if (type == WriteType::kThrough || type == WriteType::kCacheThrough) {
     data = file.backing.value_or(Bytes());
     CheckCopy(path, options, data, "backing store");
-    file.persisted = true;
+    file.persisted = file.backing.has_value();  // Even an empty file needs its stream.
   }
   tree_.Complete(path, std::move(data), now);
 }
@@ -206,6 +206,9 @@ void Master::Rename(const std::string& from, const std::string& to) {
 void Master::Remove(const std::string& path, const Fields& options) {
   if (path == "/") Reject(GrpcStatus::kInvalidArgument, path, "is the root, which must stay");
   const Inode& inode = Existing(path);
+  if (!inode.complete && !options.Flag(3)) {
+    Reject(GrpcStatus::kFailedPrecondition, path, "is not completed, and unchecked is not set");
+  }
   if (inode.folder) {
     for (const std::string& child : tree_.Children(path)) {
       if (!options.Flag(1)) {

@@ -229,7 +229,7 @@ Result<StoreRef> Engine::OpenRemote(const StoreUrl& url, StoreSettings settings,
     store = MakeContext(url, std::move(settings));
     store->identity = {std::string(url.scheme->provider), plan.endpoint,
                        plan.bucket_identity.empty() ? plan.bucket : plan.bucket_identity,
-                       store->prefix};
+                       plan.root + store->prefix};
     const StoreSettings& own = store->settings;
     auto& probes = buckets_[{plan.endpoint, plan.bucket}].probes;
     if (!probes) probes = std::make_shared<ProbeCache>(runtime_.loop);

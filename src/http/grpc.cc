@@ -99,8 +99,7 @@ class GrpcConnection final : public GrpcChannel,
 
   void Open(std::unique_ptr<Socket> socket);
 
-  std::unique_ptr<GrpcCall> Start(std::string_view method, const Headers& metadata,
-                                  Duration work_time) override;
+  std::unique_ptr<GrpcCall> Start(std::string_view method, const Headers& metadata) override;
   bool usable() const override { return !refusal_; }
 
   void OnData(std::string_view data) override {
@@ -440,6 +439,7 @@ class GrpcCallHandle final : public GrpcCall {
   Task<std::optional<std::string>> Read(Cancellation cancel) override {
     return GrpcConnection::Read(connection_, stream_, std::move(cancel));
   }
+  void AllowSilence(Duration more) override { stream_->patience += std::min(more, kLongestWait); }
   const GrpcEnd* end() const override { return stream_->end ? &*stream_->end : nullptr; }
 
  private:
@@ -510,10 +510,9 @@ void GrpcConnection::Open(std::unique_ptr<Socket> socket) {
   FlushSoon();
 }
 
-std::unique_ptr<GrpcCall> GrpcConnection::Start(std::string_view method, const Headers& metadata,
-                                                Duration work_time) {
+std::unique_ptr<GrpcCall> GrpcConnection::Start(std::string_view method, const Headers& metadata) {
   auto stream = std::make_shared<GrpcStream>(loop_);
-  stream->patience = stall_timeout_ + std::min(work_time, kLongestWait);
+  stream->patience = stall_timeout_;
   auto call = std::make_unique<GrpcCallHandle>(shared_from_this(), stream);
   if (usable()) {
     std::vector<nghttp2_nv> fields = {

@@ -72,6 +72,8 @@ class GrpcCall {
   // The server's next message. Absent once the call has ended and all that came whole were read.
   // While a few MiB are unread, flow control holds back this call and no other.
   virtual Task<std::optional<std::string>> Read(Cancellation cancel) = 0;
+  // Adds to the stall timeout from now on, for a server that is silent while it works.
+  virtual void AllowSilence(Duration more) = 0;
   // Null until the call has ended.
   virtual const GrpcEnd* end() const = 0;
 };
@@ -82,9 +84,7 @@ class GrpcChannel {
   virtual ~GrpcChannel() = default;
 
   // `method` is the whole path. On a channel that is not usable, the call has ended at once.
-  // `work_time` is added to the stall timeout, for a server that is silent while it works.
-  virtual std::unique_ptr<GrpcCall> Start(std::string_view method, const Headers& metadata,
-                                          Duration work_time = {}) = 0;
+  virtual std::unique_ptr<GrpcCall> Start(std::string_view method, const Headers& metadata) = 0;
   // False once the connection has broken, the server has sent GOAWAY, or a call has stalled with no
   // byte from the server on the whole connection.
   virtual bool usable() const = 0;

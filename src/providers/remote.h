@@ -41,6 +41,7 @@ struct RemotePlan {
   std::string bucket_identity{};  // For StoreIdentity::bucket, if that is not `bucket`.
   // The service promises a thousand requests a second or more, so the start can be bold.
   bool has_published_limits = false;
+  std::string root{};  // What the provider puts before every key. It is part of the identity.
 };
 
 }  // namespace tidegate::internal

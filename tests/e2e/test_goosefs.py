@@ -66,6 +66,14 @@ def test_lancedb_reads_the_tables_that_the_command_copies(cluster, lancedb, tide
     assert "default" not in tidegate.run("ls", cluster.url).stdout
 
 
+def test_a_root_does_not_hide_an_overlap(cluster, tidegate):
+    top = f"goosefs://{cluster.leader}/"
+    tidegate.run("cp", "-", cluster.url + "sub/a", input="data")
+    flags = ["--delete", "--src-option", "root=/bucket/sub"]
+    tidegate.run("sync", top, cluster.url, *flags, status=2)
+    assert tidegate.run("cat", cluster.url + "sub/a").stdout == "data"
+
+
 def test_thirty_two_processes_commit_once_each(cluster, build_dir, tmp_path):
     environment = goosefs_support.environment(tmp_path)
     table = Table(build_dir / "tidegate", cluster.url + "table", environment)

@@ -212,14 +212,15 @@ TEST_P(EveryProvider, EachOfItsThrottlesSlowsWritesAndLeavesReadsAlone) {
     SCOPED_TRACE(throttle.code);
     client = MakeClient();
     const Store store = Open();
-    Only({.ops = {Op::kBeginUpload, profile.put},
-          .times = 1,
+    // The slow start forgives three.
+    Only({.ops = {profile.put},
+          .times = 4,
           .status = throttle.status,
           .code = throttle.code,
           .message = throttle.message});
     ASSERT_TRUE(Succeeds(store.Put("a", throttle.code + throttle.message).Wait()));
     ASSERT_TRUE(Succeeds(store.Get("a").Wait()));
-    EXPECT_EQ(LimitOf("write").throttles, 1U);
+    EXPECT_EQ(LimitOf("write").throttles, 4U);
     EXPECT_TRUE(LimitOf("write").rate);
     EXPECT_FALSE(LimitOf("read").rate);
   }

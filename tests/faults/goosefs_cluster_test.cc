@@ -137,6 +137,15 @@ TEST_F(GooseFsCluster, BlocksAreSpreadAndFoundByTheRingAlone) {
   EXPECT_TRUE(Fails(Open().Get("b").Wait(), Code::kFailed, "never persisted"));
 }
 
+TEST_F(GooseFsCluster, ABlockIsLookedForOnEveryWorker) {
+  options().omits_block_locations = true;
+  options().workers = 8;
+  for (int worker = 1; worker < 8; ++worker) cluster().StopWorker(worker);
+  ASSERT_TRUE(Succeeds(Open({{"write_type", "must_cache"}}).Put("b", large).Wait()));
+  for (int worker = 1; worker < 8; ++worker) cluster().StartWorker(worker);
+  EXPECT_TRUE(Read(Open(), "b") == large);
+}
+
 TEST_F(GooseFsCluster, ABlockThatIsEvictedAfterTheStatComesFromTheBackingStore) {
   ASSERT_TRUE(Succeeds(Open({{"write_type", "cache_through"}}).Put("b", large).Wait()));
   Before(Op::kGet, 1, [this] { cluster().EvictCache(); });

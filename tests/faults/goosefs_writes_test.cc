@@ -23,6 +23,8 @@ TEST_F(GooseFsWrites, AWriteIsDurableByDefaultAndSentOnce) {
   EXPECT_EQ(sent, large.size());
   cluster().EvictCache();
   EXPECT_TRUE(Read(store, "a") == large);
+  ASSERT_TRUE(Succeeds(store.Put("empty", "").Wait()));
+  EXPECT_TRUE(cluster().IsPersisted("bucket", "empty"));
 }
 
 TEST_F(GooseFsWrites, EachWriteTypeOutlivesAFaultAtEachRequest) {
@@ -45,12 +47,36 @@ TEST_F(GooseFsWrites, EachWriteTypeOutlivesAFaultAtEachRequest) {
   }
 }
 
-TEST_F(GooseFsWrites, ABlockWhoseReplyWasLostIsKeptByALoneWorker) {
-  options().workers = 1;
-  model.AddFault({.ops = {Op::kUploadPart}, .times = 1, .effect = Effect::kLoseReply});
-  const Store store = Open({{"write_type", "must_cache"}});
-  ASSERT_TRUE(Succeeds(store.Put("a", "data").Wait()));
-  EXPECT_EQ(Read(store, "a"), "data");
+TEST_F(GooseFsWrites, TheCleanUpOfABrokenStreamCannotTouchItsSuccessor) {
+  model.AddFault({.ops = {Op::kUploadPart}, .times = 1, .effect = Effect::kLoseRequest});
+  ASSERT_TRUE(Succeeds(Open().Put("a", "data").Wait()));
+  const auto streams = model.log(Op::kUploadPart);
+  EXPECT_NE(streams.at(0).call.key, streams.at(1).call.key);
+  EXPECT_EQ(Remaining(), Keys{"a"});
+}
+
+TEST_F(GooseFsWrites, ABackingStoreMayTakeItsTimeOverALargeFile) {
+  const Store store = Open({{"stall_timeout", "1"},
+                            {"client_retry_timeout", "1"},
+                            {"chunk_size", "1MiB"},
+                            {"part_size", "64MiB"}});
+  model.AddFault(
+      {.ops = {Op::kUploadPart, Op::kPut}, .effect = Effect::kDelayReply, .delay = 1500ms});
+  EXPECT_TRUE(Succeeds(store.Put("a", std::string(16 * kMiB, 'x')).Wait()));
+  EXPECT_EQ(model.counts().faulted, 2);
+}
+
+TEST_F(GooseFsWrites, ARenameAsideThatMayStillLandIsNoCertainFailure) {
+  model.Put("bucket", "a", "old");
+  model.AddFault({.ops = {Op::kPut},
+                  .skip = kRenameAside,
+                  .times = 1,
+                  .effect = Effect::kApplyLate,
+                  .delay = 5s});
+  const auto put = Open({{"client_max_retries", "0"}}).Put("a", "new").Wait();
+  const Keys left = Remaining();
+  ASSERT_EQ(left.size(), 2U);
+  for (const std::string& key : left) EXPECT_TRUE(Fails(put, Code::kOutcomeUnknown, key));
 }
 
 TEST_F(GooseFsWrites, AStreamIsSentAgainFromItsSpoolWhenItsWorkerDies) {
@@ -125,9 +151,11 @@ TEST_F(GooseFsWrites, IfTheMasterGoesInTheGapBothFilesStayAndAreNamed) {
     EXPECT_EQ(Read(store, key), key.substr(key.size() - 3));
     EXPECT_TRUE(Fails(put, Code::kOutcomeUnknown, key));
   }
-  EXPECT_EQ(store.List().Wait().value().objects.size(), 0U);
-  loop.RunFor(1h);
   EXPECT_EQ(store.List().Wait().value().objects.size(), 2U);
+  model.Put("bucket", "a", "a successor");
+  EXPECT_EQ(store.List().Wait().value().objects.size(), 1U);
+  loop.RunFor(1h);
+  EXPECT_EQ(store.List().Wait().value().objects.size(), 3U);
 }
 
 TEST_F(GooseFsWrites, AnOverwriteThatIsCancelledAtAnyMomentLeavesOneWholeFile) {
@@ -161,7 +189,7 @@ TEST_F(GooseFsWrites, ManyOverwritersAllSucceedThroughFaults) {
 
 TEST_F(GooseFsWrites, AFileNeverTakesThePlaceOfADirectoryOrStandsBelowAFile) {
   model.Put("bucket", "d/a", "data");
-  EXPECT_TRUE(Fails(Open().Put("d", "x").Wait(), Code::kFailed, "a directory"));
+  EXPECT_TRUE(Fails(Open().Put("d", "x").Wait(), Code::kInvalidArgument, "a directory"));
   EXPECT_TRUE(Fails(Open().Put("d/a/b", "x").Wait(), Code::kFailed));
   EXPECT_EQ(Remaining(), Keys{"d/a"});
 }

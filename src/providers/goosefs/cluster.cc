@@ -24,6 +24,32 @@ bool MeansMissing(const Error& error) {
 
 }  // namespace
 
+Duration CopyTime(std::uint64_t bytes) {
+  constexpr std::uint64_t kSlowestBytesPerSecond = 16 * kMiB;
+  constexpr std::uint64_t kDay = 86400;
+  return std::chrono::seconds(std::min(bytes / kSlowestBytesPerSecond, kDay));
+}
+
+AwaitingCopy::AwaitingCopy(GrpcCall& call, const Attempt& attempt, std::uint64_t bytes) {
+  if (CopyTime(bytes) == Duration::zero()) return;
+  call.AllowSilence(CopyTime(bytes));
+  paused_ = attempt.budget;
+  paused_->Pause();
+}
+
+AwaitingCopy::~AwaitingCopy() {
+  if (paused_ != nullptr) paused_->Resume();
+}
+
+std::function<Status(std::string_view, bool)> TakeFile(File& file) {
+  return [&file](std::string_view message, bool /*first*/) -> Status {
+    TG_ASSIGN(std::vector<File> files, ReadFiles(message));
+    if (files.size() != 1) return MalformedReply("it does not describe one file");
+    file = std::move(files.front());
+    return {};
+  };
+}
+
 Cluster::Cluster(const RemoteParts& parts, std::vector<std::string> masters, std::string user,
                  std::string url)
     : requests_(parts.http.requests()),
@@ -68,8 +94,8 @@ Task<Outcome> Cluster::SendOnce(const MasterCall& call, Attempt attempt) {
   if (attempt.set_preparing) attempt.set_preparing(false);
   if (!Succeeded(linked)) co_return linked;
 
-  TG_AWAIT(const OpenCall open,
-           Start(link, call.rpc, /*only=*/true, attempt.cancel, call.work_time));
+  TG_AWAIT(const OpenCall open, Start(link, call.rpc, /*only=*/true, attempt.cancel));
+  const AwaitingCopy awaiting(*open.call, attempt, call.copied_bytes);
   const auto lost_race = [&attempt] { return attempt.claim_reply && !attempt.claim_reply(false); };
   std::uint64_t received = 0;
   bool first = true;
@@ -99,12 +125,7 @@ Task<Outcome> Cluster::SendOnce(const MasterCall& call, Attempt attempt) {
 
 Task<Result<File>> Cluster::SendForFile(MasterCall call, Cancellation cancel) {
   File file;
-  call.on_reply = [&file](std::string_view message, bool /*first*/) -> Status {
-    TG_ASSIGN(std::vector<File> files, ReadFiles(message));
-    if (files.size() != 1) return MalformedReply("it does not describe one file");
-    file = std::move(files.front());
-    return {};
-  };
+  call.on_reply = TakeFile(file);
   TG_AWAIT_CHECK(Send(std::move(call), std::move(cancel)));
   co_return file;
 }
@@ -116,13 +137,21 @@ Task<Result<File>> Cluster::Stat(std::string key, bool urgent, Cancellation canc
       std::move(cancel));
 }
 
-Task<Status> Cluster::Remove(std::string key, bool urgent, Settle settle, Cancellation cancel) {
-  MasterCall call{"delete",
-                  key,
-                  goosefs::Remove(PathOf(key), NewOperation()),
-                  RequestClass::kDelete,
-                  UrgentIf(urgent),
-                  std::move(settle)};
+Task<Status> Cluster::Remove(std::string key, Settle settle, Cancellation cancel) {
+  Rpc rpc = goosefs::Remove(PathOf(key), /*unchecked=*/false, NewOperation());
+  return SendRemove({"delete", std::move(key), std::move(rpc), RequestClass::kDelete, Pace::kUsual,
+                     std::move(settle)},
+                    std::move(cancel));
+}
+
+Task<Status> Cluster::RemoveScratch(std::string key, Cancellation cancel) {
+  Rpc rpc = goosefs::Remove(PathOf(key), /*unchecked=*/true, NewOperation());
+  return SendRemove(
+      {"delete", std::move(key), std::move(rpc), RequestClass::kDelete, Pace::kUrgent},
+      std::move(cancel));
+}
+
+Task<Status> Cluster::SendRemove(MasterCall call, Cancellation cancel) {
   TG_AWAIT(Status removed, Send(std::move(call), std::move(cancel)));
   co_return !removed && removed.error().code() == Code::kNotFound ? Status() : removed;
 }

@@ -29,10 +29,13 @@ struct MasterCall {
   RequestClass request_class = RequestClass::kWrite;  // A read or a listing changes nothing.
   Pace pace = Pace::kUsual;
   Settle settle{};
-  Duration work_time{};  // The master may be silent for this much longer.
+  std::uint64_t copied_bytes = 0;  // By the backing store, before the master answers.
   // Takes each message of the reply. `first` is set whenever an attempt starts the reply anew.
   std::function<Status(std::string_view message, bool first)> on_reply{};
 };
+
+// A MasterCall::on_reply for a reply that is one file.
+std::function<Status(std::string_view, bool)> TakeFile(File& file);
 
 // What the attempts of one request have learned about the workers.
 struct WorkerSearch {
@@ -41,6 +44,22 @@ struct WorkerSearch {
   bool writes = false;
   std::map<std::string, int> tries{};
   std::set<std::string> ruled_out{};
+};
+
+// How long a backing object store may take to copy or upload `bytes`.
+Duration CopyTime(std::uint64_t bytes);
+
+// While it lives, a server may be silent for as long as it takes to copy `bytes`, and that time
+// does not count against `client_retry_timeout`.
+class AwaitingCopy {
+ public:
+  AwaitingCopy(GrpcCall& call, const Attempt& attempt, std::uint64_t bytes);
+  AwaitingCopy(const AwaitingCopy&) = delete;
+  AwaitingCopy& operator=(const AwaitingCopy&) = delete;
+  ~AwaitingCopy();
+
+ private:
+  TimeBudget* paused_ = nullptr;
 };
 
 // The requests of one store to its cluster. Keys are paths below the store's root, and an empty one
@@ -65,10 +84,14 @@ class Cluster {
   // Also gives a directory, or a file that is still being written.
   Task<Result<File>> Stat(std::string key, bool urgent, Cancellation cancel);
   // Succeeds if nothing is there. A directory goes only if it is empty.
-  Task<Status> Remove(std::string key, bool urgent, Settle settle, Cancellation cancel);
+  Task<Status> Remove(std::string key, Settle settle, Cancellation cancel);
+  // The same for a file of our own, which may be incomplete. It is urgent.
+  Task<Status> RemoveScratch(std::string key, Cancellation cancel);
   Task<Status> Run(std::string_view verb, std::string_view key, RequestPlan plan,
                    AttemptFunction attempt, Cancellation cancel) const;
 
+  // Inside an attempt: what Send does for each.
+  Task<Outcome> SendOnce(const MasterCall& call, Attempt attempt);
   // Inside an attempt: links to the best worker that `search` has tried least, and names it in
   // `address`. The verdict is kNotFound if all are ruled out.
   Task<Outcome> ChooseWorker(WorkerSearch& search, std::string& address,
@@ -77,7 +100,7 @@ class Cluster {
   Outcome JudgeWorker(const std::string& address, const OpenCall& open);
 
  private:
-  Task<Outcome> SendOnce(const MasterCall& call, Attempt attempt);
+  Task<Status> SendRemove(MasterCall call, Cancellation cancel);
   Task<Outcome> FetchWorkers(Cancellation cancel);
   Task<Outcome> LinkToWorker(WorkerSearch& search, std::string& address,
                              std::shared_ptr<Link>& link, Cancellation cancel);

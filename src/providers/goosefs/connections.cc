@@ -34,9 +34,8 @@ Task<Outcome> SingleFlight::Run(std::function<Task<Outcome>()> work, Cancellatio
   co_return outcome;
 }
 
-Task<OpenCall> Start(std::shared_ptr<Link> link, Rpc rpc, bool only, Cancellation cancel,
-                     Duration work_time) {
-  OpenCall open{link, link->channel->Start(rpc.method, link->metadata, work_time)};
+Task<OpenCall> Start(std::shared_ptr<Link> link, Rpc rpc, bool only, Cancellation cancel) {
+  OpenCall open{link, link->channel->Start(rpc.method, link->metadata)};
   TG_AWAIT_VOID(open.call->Write(std::move(rpc.request), only, std::move(cancel)));
   co_return open;
 }

@@ -92,8 +92,7 @@ class Connections {
 };
 
 // Sends the first message of a call. With `only`, no other follows.
-Task<OpenCall> Start(std::shared_ptr<Link> link, Rpc rpc, bool only, Cancellation cancel,
-                     Duration work_time = {});
+Task<OpenCall> Start(std::shared_ptr<Link> link, Rpc rpc, bool only, Cancellation cancel);
 
 // Reads a call to its end, and gives its last message, or an empty one.
 Task<std::string> Drain(GrpcCall& call, Cancellation cancel);

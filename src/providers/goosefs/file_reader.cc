@@ -27,15 +27,7 @@ class SpanReader {
       index_ = position() / file_.block_size;
       block_end_ = position() + std::min(span_.end - position(),
                                          file_.block_size - position() % file_.block_size);
-      search_ = {.block_id = file_.block_ids[index_]};
-      if (const auto listed = file_.locations.find(search_.block_id);
-          listed != file_.locations.end()) {
-        search_.locations = listed->second;
-      }
-      RequestPlan plan{.admission = Admission{RequestClass::kRead, key_, block_end_ - position()},
-                       .is_read = true};
-      const auto read_once = [this](Attempt attempt) { return ReadOnce(std::move(attempt)); };
-      TG_AWAIT_CHECK(cluster_.Run("get", key_, std::move(plan), read_once, cancel));
+      TG_AWAIT_CHECK(ReadFromBlock(cancel));
     }
     co_return Status();
   }
@@ -46,6 +38,23 @@ class SpanReader {
  private:
   std::uint64_t position() const { return span_.begin + bytes_.size(); }
   std::uint64_t InBlock(std::uint64_t offset) const { return offset - index_ * file_.block_size; }
+
+  // A worker that lacks the block has given a final answer, so the next one gets a new request.
+  Task<Status> ReadFromBlock(Cancellation cancel) {
+    search_ = {.block_id = file_.block_ids[index_]};
+    if (const auto listed = file_.locations.find(search_.block_id);
+        listed != file_.locations.end()) {
+      search_.locations = listed->second;
+    }
+    const auto read_once = [this](Attempt attempt) { return ReadOnce(std::move(attempt)); };
+    while (true) {
+      const std::size_t misses = misses_;
+      RequestPlan plan{.admission = Admission{RequestClass::kRead, key_, block_end_ - position()},
+                       .is_read = true};
+      TG_AWAIT(Status read, cluster_.Run("get", key_, std::move(plan), read_once, cancel));
+      if (read || read.error().code() != Code::kNotFound || misses_ == misses) co_return read;
+    }
+  }
 
   // A first attempt and its hedge may run at once. Only the one that claims the reply adds bytes.
   Task<Outcome> ReadOnce(Attempt attempt) {
@@ -96,7 +105,7 @@ class SpanReader {
     }
     if (outcome.verdict != Verdict::kNotFound || backed) return outcome;
     // This worker has not cached the block.
-    outcome.verdict = Verdict::kRedirected;
+    ++misses_;
     if (file_.is_backed()) {
       search_.locations.clear();
     } else {
@@ -116,6 +125,7 @@ class SpanReader {
   std::size_t index_ = 0;
   std::uint64_t block_end_ = 0;  // In the file, and no further than the span.
   WorkerSearch search_;
+  std::size_t misses_ = 0;
 };
 
 // Whether the cause may be that the file was replaced or deleted.
@@ -138,8 +148,9 @@ Task<Result<File>> StatObject(Cluster& cluster, std::string key, bool urgent, Ca
   TG_AWAIT(Result<File> file, cluster.Stat(std::move(key), urgent, std::move(cancel)));
   if (file ? file->is_object() : file.error().code() != Code::kNotFound) co_return file;
   if (!file) co_return Error(Code::kNotFound, "not found", file.error().details());
-  co_return Error(Code::kNotFound, file->folder ? "not found: it is a directory"
-                                                : "not found: it is still being written");
+  if (!file->folder) co_return Error(Code::kNotFound, "not found: it is still being written");
+  // As on Azure, this status tells a directory from nothing.
+  co_return Error(Code::kNotFound, "not found: it is a directory", {.http_status = 200});
 }
 
 Task<Result<GetResult>> ReadFile(Cluster& cluster, Quota& memory, std::string key, Range range,

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
-#include <set>
 #include <string>
 
 #include "providers/goosefs/cluster.h"
@@ -10,15 +10,18 @@
 
 namespace tidegate::internal::goosefs {
 
-// Writes one new file, whose name nobody else uses. By the write type, its bytes go to the backing
-// store in one stream, to the cache in a stream for each block, or to both. A stream stays open
-// from one part to the next. Each request brings it up to the end of a part, and first opens it
-// anew and sends all its bytes again if it has broken. Calls do not overlap.
+// Writes one scratch file. By the write type, its bytes go to the backing store in one stream, to
+// the cache in a stream for each block, or to both. A stream stays open from one part to the next.
+// Each request brings it up to the end of a part, and first opens it anew and sends all its bytes
+// again if it has broken. Calls do not overlap.
+//
+// A worker cleans up after a broken stream by writing to its path in the backing store and deleting
+// that, at a time of its own. So a new stream to the backing store goes to a new scratch file.
 class FileWriter {
  public:
-  // `cluster` outlives this. `label` is the key to name in events.
-  FileWriter(Cluster& cluster, std::string key, std::string label, std::string spool_folder);
+  FileWriter(std::shared_ptr<Cluster> cluster, std::string target, std::string spool_folder);
 
+  // Of the scratch file as it is now.
   const std::string& key() const { return key_; }
   std::int64_t id() const { return file_.id; }
   std::uint64_t size() const { return bytes_.size(); }
@@ -37,22 +40,26 @@ class FileWriter {
     std::uint64_t sent = begin;
     std::string worker{};
     OpenCall open{};
-    std::set<std::string> closed_at{};  // Workers that may have committed it.
+    std::uint64_t resent = 0;  // The bytes that temporary failures have cost.
   };
 
   Task<Status> SendAll(bool closes, Cancellation cancel);
   Task<Status> SendBlocks(bool closes, Cancellation cancel);
   Task<Status> Advance(Stream& stream, std::uint64_t end, bool closes, Cancellation cancel);
   Task<Outcome> AdvanceOnce(Stream& stream, std::uint64_t end, bool closes, Attempt attempt);
-  Task<Outcome> Confirm(Stream& stream, bool closes, Cancellation cancel);
+  Task<Outcome> Confirm(Stream& stream, bool closes, const Attempt& attempt);
+  Task<Outcome> Recreate(const Attempt& attempt);
+  MasterCall CreateCall(const std::string& key) const;
+  std::uint64_t block_size() const;
   void AddToChecksum(std::uint64_t offset, std::string_view data);
 
-  Cluster& cluster_;
+  std::shared_ptr<Cluster> cluster_;
+  std::string target_;
   std::string key_;
-  std::string label_;
   File file_;
   ReplayBuffer bytes_;
   std::optional<Stream> backing_;
+  bool backing_path_is_used_ = false;
   std::optional<Stream> block_;
   std::uint64_t cached_ = 0;  // The end of the last block that a worker has committed.
   std::uint64_t checked_ = 0;

@@ -11,7 +11,6 @@
 #include "providers/goosefs/file_writer.h"
 #include "providers/goosefs/lister.h"
 #include "providers/goosefs/publish.h"
-#include "providers/goosefs/scratch_names.h"
 
 namespace tidegate::internal::goosefs {
 namespace {
@@ -23,7 +22,6 @@ Status CheckWritable(const WriteTarget& target) {
   if (!target.content_type.empty() || !target.metadata.empty()) {
     return Error(Code::kUnsupported, "GooseFS keeps no content type or metadata");
   }
-  if (ScratchTime(target.key)) return InvalidArgument("this name is reserved for scratch files");
   return {};
 }
 
@@ -116,8 +114,7 @@ class GooseFsProvider final : public Provider {
   }
 
   Task<Status> Delete(DeleteTarget target, Cancellation cancel) override {
-    TG_AWAIT(Status removed,
-             cluster_->Remove(target.key, /*urgent=*/false, std::move(target.settle), cancel));
+    TG_AWAIT(Status removed, cluster_->Remove(target.key, std::move(target.settle), cancel));
     if (removed || removed.error().provider_code() != "FAILED_PRECONDITION") co_return removed;
     // A directory that holds something is no object, so there is none to delete.
     TG_AWAIT(const auto file, cluster_->Stat(target.key, /*urgent=*/false, cancel));
@@ -151,8 +148,9 @@ class GooseFsProvider final : public Provider {
   }
 
   Task<Status> AbortUpload(const Upload& upload, Cancellation cancel) override {
-    if (uploads_.erase(upload.id) == 0) return Ready(Status());
-    return cluster_->Remove(upload.id, /*urgent=*/true, {}, std::move(cancel));
+    const auto open = uploads_.extract(upload.id);
+    if (!open) return Ready(Status());
+    return cluster_->RemoveScratch(open.mapped()->key(), std::move(cancel));
   }
 
  private:
@@ -160,9 +158,7 @@ class GooseFsProvider final : public Provider {
 
   Task<Result<Writer>> Create(WriteTarget target, Cancellation cancel) {
     TG_CO_CHECK(CheckWritable(target));
-    auto writer = std::make_unique<FileWriter>(
-        *cluster_, ScratchKey(cluster_->loop(), target.key, Scratch::kNew), target.key,
-        spool_folder_);
+    auto writer = std::make_unique<FileWriter>(cluster_, target.key, spool_folder_);
     TG_AWAIT(const Status created, writer->Create(std::move(cancel)));
     if (created) co_return writer;
     if (created.error().maybe_applied()) Abandon(std::move(writer));
@@ -204,7 +200,7 @@ class GooseFsProvider final : public Provider {
   Quota read_memory_;
   Quota copy_memory_;
   Lister lister_;
-  std::map<std::string, Writer> uploads_;  // By their scratch keys, which are their ids.
+  std::map<std::string, Writer> uploads_;  // By their ids.
 };
 
 // Empty if nobody is to log in.
@@ -237,7 +233,13 @@ Result<RemotePlan> PlanGooseFs(const RemoteRequest& request) {
         std::make_shared<goosefs::Cluster>(parts, masters, user, url), user,
         parts.settings.max_buffer_bytes, spool_folder);
   };
-  return RemotePlan{fmt::format("goosefs://{}", fmt::join(masters, ",")), '/' + own.root, make};
+  const std::string cluster = fmt::to_string(fmt::join(masters, ","));
+  // Two lists of masters may name one cluster, which one name for all lets a transfer notice.
+  return RemotePlan{.endpoint = "goosefs://" + cluster,
+                    .bucket = cluster,
+                    .make = make,
+                    .bucket_identity = "/",
+                    .root = own.root};
 }
 
 }  // namespace tidegate::internal

@@ -36,7 +36,8 @@ ParsedValue ParseMasters(std::string_view list) {
 Result<StoreUrl> ParseGooseFsUrl(const Scheme& scheme, std::string_view rest) {
   const std::string_view masters = TakeSegment(rest);
   if (!masters.empty() && (masters.find(' ') != std::string_view::npos || !ParseMasters(masters))) {
-    return BadUrl("write goosefs://MASTER:PORT/PATH, with no user name");
+    return BadUrl(
+        "the master is not a host and a port from 1 to 65535; write goosefs://MASTER:PORT/PATH");
   }
   return StoreUrl{&scheme, "", std::string(rest), Lower(masters)};
 }

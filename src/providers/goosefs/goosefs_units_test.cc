@@ -56,9 +56,10 @@ TEST(GooseFsScratch, ANameIsShortAndValidWhateverItsTarget) {
   for (int i = 0; i < 120; ++i) target += "é";
   const std::string key = ScratchKey(loop, target, Scratch::kOld);
   EXPECT_TRUE(key.starts_with("d/.xé") && key.size() < 160 && CheckPath(key)) << key;
-  EXPECT_EQ(ScratchTime(key), loop.WallNow());
-  EXPECT_FALSE(ScratchTime(key + "/inside"));
-  EXPECT_FALSE(ScratchTime(".a.tidegate-notes-of-some-length-and-more.old"));
+  EXPECT_EQ(ParseScratchKey(key).value().time, loop.WallNow());
+  EXPECT_EQ(ParseScratchKey(key)->target, target.substr(0, 101));
+  EXPECT_FALSE(ParseScratchKey(key + "/inside"));
+  EXPECT_FALSE(ParseScratchKey(".a.tidegate-notes-of-some-length-and-more.old"));
 }
 
 }  // namespace

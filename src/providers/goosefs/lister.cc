@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <set>
 #include <utility>
 
 #include "async/task_group.h"
@@ -19,8 +20,7 @@ constexpr Duration kPausedListingLife = std::chrono::minutes(5);
 constexpr std::size_t kMostDirectoryEntries = 10'000'000;
 // The directories among this many of the next entries are fetched side by side.
 constexpr std::size_t kLookAhead = 32;
-// A scratch file that is older was left by a writer that died, and may hold the only copy of a
-// file. So it is listed.
+// A scratch file that is older was left by a writer that died, so it is listed.
 constexpr Duration kScratchLife = std::chrono::hours(1);
 
 // Fills one page.
@@ -53,6 +53,7 @@ class Walk {
     TG_CO_CHECK(listed);
     std::ranges::sort(children, std::greater(), &Entry::key);
     children.erase(std::ranges::unique(children, {}, &Entry::key).begin(), children.end());
+    HideBusyScratchFiles(children);
     co_return children;
   }
 
@@ -97,14 +98,28 @@ class Walk {
     const bool holds_start = file.folder && from_.starts_with(key) &&
                              (key != options_.start_after || EndOfCommonPrefix(key) == key.npos);
     if (!key.starts_with(options_.prefix) || (key < from_ && !holds_start)) return {};
-    if (!file.folder && (!file.completed || IsBusyScratch(key, file))) return {};
+    if (!file.folder && !file.completed) return {};
     children.push_back({std::move(key), file.id, file.length, file.modified});
     return {};
   }
 
-  bool IsBusyScratch(const std::string& key, const File& file) const {
-    const auto named = ScratchTime(key);
-    return named && cluster_.loop().WallNow() - std::max(*named, file.modified) < kScratchLife;
+  // Takes out the files of writers at work. But while a file has been renamed aside and has no
+  // successor, its scratch files are all that there is of it, so they show.
+  void HideBusyScratchFiles(Entries& children) const {
+    std::set<std::string> missing;
+    for (const Entry& child : children) {
+      const auto name = ParseScratchKey(child.key);
+      if (name && name->kind == Scratch::kOld &&
+          !std::ranges::binary_search(children, name->target, std::greater(), &Entry::key)) {
+        missing.insert(name->target);
+      }
+    }
+    const WallTime now = cluster_.loop().WallNow();
+    std::erase_if(children, [&](const Entry& child) {
+      const auto name = ParseScratchKey(child.key);
+      return name && !missing.contains(name->target) &&
+             now - std::max(name->time, child.modified) < kScratchLife;
+    });
   }
 
   std::size_t EndOfCommonPrefix(const std::string& key) const {

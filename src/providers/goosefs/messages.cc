@@ -195,9 +195,11 @@ Rpc GetStatus(std::string_view path) {
   return ToMaster("GetStatus", Fields().Text(1, path).Nested(2, Fields().Number(1, kLoadOnce)));
 }
 
-// Field 1 of the options is a flag in some releases and the load type in others. 1 suits both.
+// The load type is field 1 in some releases and 2 in others. Where it is 2, field 1 is a flag of
+// the same meaning; where it is 1, field 2 has another wire type, and so is skipped.
 Rpc ListStatus(std::string_view path) {
-  return ToMaster("ListStatus", Fields().Text(1, path).Nested(2, Fields().Number(1, kLoadOnce)));
+  const Fields options = Fields().Number(1, kLoadOnce).Number(2, kLoadOnce);
+  return ToMaster("ListStatus", Fields().Text(1, path).Nested(2, options));
 }
 
 Rpc CreateFile(std::string_view path, const GooseFsSettings& settings, OperationId operation) {
@@ -243,9 +245,10 @@ Rpc Rename(std::string_view from, std::string_view to, OperationId operation) {
                                 3, Fields().Nested(1, Common(operation))));
 }
 
-Rpc Remove(std::string_view path, OperationId operation) {
+Rpc Remove(std::string_view path, bool unchecked, OperationId operation) {
   return ToMaster("Remove",
-                  Fields().Text(1, path).Nested(2, Fields().Nested(4, Common(operation))));
+                  Fields().Text(1, path).Nested(
+                      2, Fields().Number(3, unchecked ? 1 : 0).Nested(4, Common(operation))));
 }
 
 Rpc ReadBlock(const File& file, std::size_t index, Span span, std::uint64_t chunk_size,
@@ -279,14 +282,11 @@ Result<std::string_view> ReadChunk(std::string_view message) {
   });
 }
 
-Rpc WriteCacheBlock(std::int64_t block_id, const GooseFsSettings& settings) {
-  const bool persists_later = settings.write_type == GooseFsSettings::WriteType::kAsyncThrough;
-  const Fields command = Fields()
-                             .Number(1, 0)
-                             .Number(2, block_id)
-                             .Number(3, 0)
-                             .Number(6, settings.block_size)
-                             .Number(9, persists_later ? 1 : 0);
+// Field 9, for a block that is persisted later, is left out: with it, the client has to tell the
+// master where the block is.
+Rpc WriteCacheBlock(std::int64_t block_id, std::uint64_t block_size) {
+  const Fields command =
+      Fields().Number(1, 0).Number(2, block_id).Number(3, 0).Number(6, block_size);
   return ToWorker("WriteBlock", Fields().Nested(1, command));
 }
 

@@ -79,8 +79,8 @@ Rpc CompleteFile(std::string_view path, std::int64_t id, std::uint64_t length, s
                  OperationId operation);
 Rpc ScheduleAsyncPersistence(std::string_view path);
 Rpc Rename(std::string_view from, std::string_view to, OperationId operation);
-// Not recursive.
-Rpc Remove(std::string_view path, OperationId operation);
+// Not recursive. Only an `unchecked` one takes a file that is not completed.
+Rpc Remove(std::string_view path, bool unchecked, OperationId operation);
 
 // `span` is within the block at `index`, and counts from the block's start.
 Rpc ReadBlock(const File& file, std::size_t index, Span span, std::uint64_t chunk_size,
@@ -89,7 +89,7 @@ std::string ReadAcknowledgement(std::uint64_t offset_received);
 // Refers into `message`.
 Result<std::string_view> ReadChunk(std::string_view message);
 
-Rpc WriteCacheBlock(std::int64_t block_id, const GooseFsSettings& settings);
+Rpc WriteCacheBlock(std::int64_t block_id, std::uint64_t block_size);
 Rpc WriteBackingFile(const File& file);
 std::string WriteChunk(std::string_view data);
 std::string WriteFlush();

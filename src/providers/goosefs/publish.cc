@@ -8,12 +8,10 @@
 namespace tidegate::internal::goosefs {
 namespace {
 
-// Each is lost only to another write that has succeeded.
+// A round is lost only to another write that has succeeded.
 constexpr int kMostRounds = 100;
 constexpr Duration kGraceAfterCancel = std::chrono::seconds(30);
 constexpr Duration kGraceOnClosing = std::chrono::seconds(5);
-// A backing object store renames a file by copying it.
-constexpr std::uint64_t kSlowestRenameBytesPerSecond = 16 * kMiB;
 
 bool Is(const Status& status, Code code) { return !status && status.error().code() == code; }
 
@@ -69,7 +67,7 @@ class Publisher : public std::enable_shared_from_this<Publisher> {
         }
       }
       TG_AWAIT_ASSIGN(const auto old, Look(*cluster_, file_.key, cancel));
-      if (old && old->folder) co_return Error(Code::kFailed, "a directory has this name");
+      if (old && old->folder) co_return InvalidArgument("a directory has this name");
       const std::string revision = old ? std::to_string(old->id) : "";
       TG_CO_CHECK(CheckCondition(file_.condition, old ? &revision : nullptr));
       if (!old) continue;
@@ -92,8 +90,7 @@ class Publisher : public std::enable_shared_from_this<Publisher> {
     return cluster_->Send(
         {"rename", file_.key,
          Rename(cluster_->PathOf(from), cluster_->PathOf(to), cluster_->NewOperation()),
-         RequestClass::kWrite, pace, std::move(settle),
-         std::chrono::seconds(std::min(size / kSlowestRenameBytesPerSecond, std::uint64_t{86400}))},
+         RequestClass::kWrite, pace, std::move(settle), size},
         std::move(cancel));
   }
 
@@ -111,13 +108,15 @@ class Publisher : public std::enable_shared_from_this<Publisher> {
 
   static Task<void> ReplaceDespite(std::shared_ptr<Publisher> self, File old, Cancellation cancel) {
     Runtime& runtime = self->cluster_->runtime();
+    const Duration copies = CopyTime(old.length) + CopyTime(self->file_.size);
     CancelSource after_closing;
     CancelSource grace(after_closing.token());
     grace.SetCaller(cancel.caller());
-    const CancelWatch on_closing(runtime.closing.token(),
-                                 [&] { after_closing.CancelAfter(runtime.loop, kGraceOnClosing); });
-    const CancelWatch on_cancel(cancel,
-                                [&] { grace.CancelAfter(runtime.loop, kGraceAfterCancel); });
+    const CancelWatch on_closing(runtime.closing.token(), [&] {
+      after_closing.CancelAfter(runtime.loop, kGraceOnClosing + copies);
+    });
+    const CancelWatch on_cancel(
+        cancel, [&] { grace.CancelAfter(runtime.loop, kGraceAfterCancel + copies); });
     TG_AWAIT(self->result_, self->Replace(std::move(old), grace.token()));
     self->replacing_ = false;
     self->replaced_.NotifyAll();
@@ -144,7 +143,13 @@ class Publisher : public std::enable_shared_from_this<Publisher> {
     TG_AWAIT(const Status moved,
              MoveIn(file_.scratch, file_.id, file_.size, Pace::kPaidFor, cancel));
     if (!vacated) co_return moved;
-    if (!moved && !Is(moved, Code::kAlreadyExists)) {
+    if (Is(moved, Code::kAlreadyExists)) {
+      // After a crash in mid-rename, a master may still show the old file where its bytes are not.
+      TG_AWAIT(const auto now, Look(*cluster_, file_.key, cancel));
+      if (!now || (*now && (*now)->id == old.id)) {
+        co_return Strand(aside, now ? moved.error() : now.error());
+      }
+    } else if (!moved) {
       TG_AWAIT_RETURN(Restore(aside, old, moved.error(), /*is_aside=*/true, cancel));
     }
     const auto cleanup = Discard(cluster_, aside);
@@ -153,30 +158,34 @@ class Publisher : public std::enable_shared_from_this<Publisher> {
   }
 
   // Gives the error of a write that failed for `cause`. Unless `is_aside`, the old file may never
-  // have left its place.
+  // have left its place, or may yet do so.
   Task<Status> Restore(std::string aside, File old, Error cause, bool is_aside,
                        Cancellation cancel) {
+    CancelSource last_chance;
+    if (cancel.cancelled()) {
+      last_chance.CancelAfter(cluster_->loop(), kGraceOnClosing + CopyTime(old.length));
+      cancel = last_chance.token();
+    }
     TG_AWAIT(const Status back, MoveIn(aside, old.id, old.length, Pace::kUrgent, cancel));
-    TG_AWAIT(const auto now, Look(*cluster_, file_.key, cancel));
-    const bool filled = now && *now && (*now)->is_object();
-    if (back || (filled && (*now)->id == old.id)) {
+    if (back) {
       const Code code = cause.code() == Code::kOutcomeUnknown ? Code::kUnavailable : cause.code();
       co_return WithDoubt(CausedBy(code, cause.message() + "; the old file is in place", cause),
                           false);
     }
-    if (filled && is_aside) {
-      Discard(cluster_, aside);
-      co_return (*now)->id == file_.id ? Status() : Status(cause);
+    TG_AWAIT(const auto now, Look(*cluster_, file_.key, cancel));
+    if (!is_aside || !now || !*now || !(*now)->is_object() || (*now)->id == old.id) {
+      co_return Strand(aside, cause);
     }
+    Discard(cluster_, aside);
+    co_return (*now)->id == file_.id ? Status() : Status(cause);
+  }
+
+  Error Strand(const std::string& aside, const Error& cause) {
     stranded_ = true;
-    co_return WithDoubt(
-        CausedBy(
-            Code::kOutcomeUnknown,
-            fmt::format("{}; if the file is now missing, its old bytes are in {} and the new "
-                        "ones in {}",
-                        cause.message(), cluster_->UrlOf(aside), cluster_->UrlOf(file_.scratch)),
-            cause),
-        true);
+    const std::string message = fmt::format(
+        "{}; if the file is now missing, its old bytes are in {} and the new ones in {}",
+        cause.message(), cluster_->UrlOf(aside), cluster_->UrlOf(file_.scratch));
+    return WithDoubt(CausedBy(Code::kOutcomeUnknown, message, cause), true);
   }
 
   std::shared_ptr<Cluster> cluster_;
@@ -196,10 +205,9 @@ Task<Status> Publish(std::shared_ptr<Cluster> cluster, Publication file, Cancell
 }
 
 std::shared_ptr<Cleanup> Discard(const std::shared_ptr<Cluster>& cluster, const std::string& key) {
-  return Cleanup::Start(cluster->runtime(), "remove " + cluster->UrlOf(key),
-                        [cluster, key](Cancellation limit) {
-                          return cluster->Remove(key, /*urgent=*/true, {}, std::move(limit));
-                        });
+  return Cleanup::Start(
+      cluster->runtime(), "remove " + cluster->UrlOf(key),
+      [cluster, key](Cancellation limit) { return cluster->RemoveScratch(key, std::move(limit)); });
 }
 
 }  // namespace tidegate::internal::goosefs

@@ -15,7 +15,7 @@ struct Publication {
   std::int64_t id = 0;
   std::uint64_t size = 0;
   std::string key;
-  Condition condition;      // kUnchanged is only looked at, as for a best effort.
+  Condition condition;      // kUnchanged is checked by a look, not atomically.
   bool goes_first = false;  // As in Settle.
 };
 

@@ -23,7 +23,7 @@ std::string ScratchKey(Loop& loop, std::string_view key, Scratch kind) {
                      now.count(), loop.Random(), kind == Scratch::kNew ? "new" : "old");
 }
 
-std::optional<WallTime> ScratchTime(std::string_view key) {
+std::optional<ScratchName> ParseScratchKey(std::string_view key) {
   const std::string_view name = key.substr(key.rfind('/') + 1);
   if (name.size() <= kScratchEndBytes || !name.starts_with('.')) return std::nullopt;
   const std::string_view end = name.substr(name.size() - kScratchEndBytes);
@@ -32,7 +32,10 @@ std::optional<WallTime> ScratchTime(std::string_view key) {
       !seconds || *seconds > kLatestSeconds) {
     return std::nullopt;
   }
-  return WallTime(std::chrono::seconds(*seconds));
+  std::string target(key.substr(0, key.size() - kScratchEndBytes));
+  target.erase(key.size() - name.size(), 1);
+  return ScratchName{std::move(target), WallTime(std::chrono::seconds(*seconds)),
+                     end.ends_with(".new") ? Scratch::kNew : Scratch::kOld};
 }
 
 }  // namespace tidegate::internal::goosefs

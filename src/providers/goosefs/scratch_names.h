@@ -15,7 +15,13 @@ namespace tidegate::internal::goosefs {
 enum class Scratch { kNew, kOld };
 
 std::string ScratchKey(Loop& loop, std::string_view key, Scratch kind);
-// When a scratch file got its name. Absent for any other key.
-std::optional<WallTime> ScratchTime(std::string_view key);
+
+struct ScratchName {
+  std::string target;  // The key that it is for, or the start of a long one.
+  WallTime time;
+  Scratch kind;
+};
+// Absent for any other key.
+std::optional<ScratchName> ParseScratchKey(std::string_view key);
 
 }  // namespace tidegate::internal::goosefs
