@@ -24,7 +24,7 @@ bool UsesTerminal(const std::vector<Location>& locations) {
 }
 
 ResumeOptions ResumeOptionsOf(const Arguments& arguments) {
-  if (!arguments.resume) return {};
+  if (!arguments.resume) return {CacheFolder("resume"), std::make_shared<std::atomic<bool>>(true)};
   return {CacheFolder("resume"), {std::shared_ptr<void>(), &GaveUp()}};
 }
 

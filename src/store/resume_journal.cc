@@ -35,8 +35,9 @@ Fields FieldsOf(std::string_view line) {
 
 std::string PlaceOf(const StoreContext& store, std::string_view whole_key) {
   const StoreIdentity& identity = store.identity;
-  // On a disk the prefix is the folder, and is no part of the key.
-  const std::string_view folder = store.prefix.empty() ? identity.prefix : std::string_view();
+  // What lies before the whole key, such as the folder of a store on a disk.
+  const std::string folder =
+      identity.prefix.substr(0, identity.prefix.size() - store.prefix.size());
   return LineOf({identity.provider, identity.endpoint, identity.bucket,
                  fmt::format("{}{}", folder, whole_key)});
 }
@@ -74,7 +75,7 @@ Task<std::unique_ptr<ResumeJournal>> ResumeJournal::Open(const ResumeOptions& op
                          std::to_string(object.modified.time_since_epoch().count())})));
   TG_AWAIT(const Result<bool> loaded,
            RunBlocking(store.runtime.loop, [&journal] { return journal->Load(); }));
-  if (!loaded) {
+  if (!loaded && !journal->gives_up()) {
     store.runtime.Warn(fmt::format("the copy to {} cannot be resumed if it stops: {}: {}",
                                    journal->url_, options.folder, loaded.error().message()));
   }
@@ -107,7 +108,7 @@ Result<bool> ResumeJournal::Load() {
   const Fields head = FieldsOf(lines.front());
   if (head.size() < 3 || head[0] != kJournalFormat) return true;
   unfinished_.assign(head.begin() + 2, head.end());
-  if (head[1] != fingerprint_) return true;
+  if (head[1] != fingerprint_ || gives_up()) return true;
   for (std::size_t i = 1; i + 1 < lines.size(); ++i) records_.push_back(FieldsOf(lines[i]));
   has_records_ = !records_.empty();
   return true;
@@ -144,7 +145,7 @@ bool ResumeJournal::KeepsAfter(const Error& error) const {
                         code == Code::kThrottled || code == Code::kUnavailable ||
                         code == Code::kUnreachable || code == Code::kUnauthenticated ||
                         code == Code::kOutcomeUnknown;
-  if (!may_pass || !has_records_ || (give_up_ && *give_up_)) return false;
+  if (!may_pass || !has_records_ || gives_up()) return false;
   runtime_.Warn(fmt::format("the unfinished copy to {} is kept; run it again to resume it", url_));
   return true;
 }

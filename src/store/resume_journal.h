@@ -51,6 +51,7 @@ class ResumeJournal {
   ResumeJournal(Runtime& runtime, const ResumeOptions& options)
       : runtime_(runtime), give_up_(options.give_up), writing_(runtime.loop) {}
 
+  bool gives_up() const { return give_up_ && *give_up_; }
   Result<bool> Load();
   Task<void> Write(std::string text, bool afresh);
 

@@ -60,15 +60,20 @@ class ResumedUpload : public PartQueue::Observer {
       TG_AWAIT(Result<PutResult> result, SendParts(*queue, cancel));
       if (!result) {
         TG_AWAIT_VOID(queue->Suspend());
-        if (journal_.KeepsAfter(result.error())) co_return result;
-        TG_AWAIT(result, queue->Fail(result.error(), cancel));
+        const Error& error = result.error();
+        const bool raced = store_->provider->NeedsNewUpload(error);
+        // This is how stores say that an upload has expired, or lacks a part.
+        const bool lost =
+            resumes && (raced || (error.code() == Code::kFailed && !error.maybe_applied()));
+        if (!raced && journal_.KeepsAfter(error)) co_return result;
+        if (lost)
+          store_->runtime.Warn(
+              fmt::format("cannot resume the copy to {}{}, so it starts afresh: {}", store_->root,
+                          target_.key, error.message()));
+        TG_AWAIT(result, queue->Fail(error, cancel));
+        const int most = std::min(kMostFreshUploads, store_->settings.retry.max_retries);
+        if (lost || (raced && fresh++ < most)) continue;
       }
-      // This is how stores say that an upload has expired, or lacks a part.
-      const bool lost = !result && resumes && result.error().code() == Code::kFailed &&
-                        !result.error().maybe_applied();
-      const bool raced = !result && store_->provider->NeedsNewUpload(result.error()) &&
-                         fresh++ < std::min(kMostFreshUploads, store_->settings.retry.max_retries);
-      if (lost || raced) continue;
       TG_AWAIT_VOID(journal_.Remove());
       co_return result;
     }

@@ -56,9 +56,12 @@ class Syncer {
 
   void Run() {
     const auto folder = from_.is_local() ? std::optional(IdentityOf(SourcePath())) : std::nullopt;
-    if (to_.is_local() && !options_.dry_run) Sweep();
     Merge();
     job_.Join();
+    // Not before, nor after a failure, since a copy may yet resume from its temporary file.
+    if (to_.is_local() && !options_.dry_run && job_.progress().failed == 0 && !job_.stopped()) {
+      Sweep();
+    }
     // So that the next program's change to a copy shows, even if it puts the time back.
     AwaitTick(last_write_);
     const bool saw_all = source_.finished() && job_.progress().failed == 0 && !job_.stopped() &&
@@ -105,6 +108,7 @@ class Syncer {
       RemoveAbandonedFiles(folder, prunes);
       return Status();
     }));
+    job_.Join();
   }
 
   void Merge() {
