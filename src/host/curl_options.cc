@@ -12,6 +12,7 @@
 #include <system_error>
 
 #include "base/text.h"
+#include "host/system_roots.h"
 
 namespace tidegate::internal {
 namespace {
@@ -97,11 +98,6 @@ void SetManners(CURL* easy) {
 }
 
 constexpr std::size_t kMaxBundleBytes = 64 * kMiB;
-
-std::string SystemRoots() {
-  const char* path = curl_version_info(CURLVERSION_NOW)->cainfo;
-  return path == nullptr ? "" : path;
-}
 
 Result<Descriptor> Join(const std::string& path, const std::string& certificate) {
   const auto failure = [&path] {
@@ -207,11 +203,20 @@ void SetTrust(CURL* easy, const std::string& roots, const ConnectionSettings& se
 
 Result<std::string> TrustedRoots::PathFor(const ConnectionSettings& settings, bool tls) {
   std::string path = settings.ca_bundle;
+  const bool needed = tls && !settings.allow_invalid_certificates;
   if (path.empty()) {
-    if (tls && !settings.allow_invalid_certificates) TG_CHECK(settings.default_roots);
+    if (needed) TG_CHECK(settings.default_roots);
     path = settings.default_roots.value_or("");
   }
-  if (path.empty()) path = SystemRoots();
+  if (path.empty() && needed) {
+    if (system_.empty()) {
+      const auto found = FindSystemRoots(curl_version_info(CURLVERSION_NOW)->cainfo);
+      // A proxy that opens the traffic signs every certificate, so its authority may be enough.
+      if (settings.proxy_ca_certificate.empty()) TG_CHECK(found);
+      system_ = found.value_or("");
+    }
+    path = system_;
+  }
   if (settings.proxy_ca_certificate.empty()) return path;
   const std::pair key(path, settings.proxy_ca_certificate);
   auto found = joined_.find(key);

@@ -43,11 +43,13 @@ void SetTrust(CURL* easy, const std::string& roots, const ConnectionSettings& se
 // folder or text as well, it parses them for every connection, at tens of milliseconds each.
 class TrustedRoots {
  public:
-  // The file's path, valid while this lives. Empty if the system keeps its roots in no file. `tls`
-  // says whether the request, or the way to its proxy, needs them.
+  // The file's path, valid while this lives. It may be empty if the system keeps its roots in no
+  // file, or if none are needed. `tls` says whether the request, or the way to its proxy, needs
+  // them.
   Result<std::string> PathFor(const ConnectionSettings& settings, bool tls);
 
  private:
+  std::string system_;  // The path of the system's roots, once they have been found.
   // Files in memory, by the path of the roots and the text that was added to them.
   std::map<std::pair<std::string, std::string>, Descriptor> joined_;
 };
