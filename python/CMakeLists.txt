@@ -7,12 +7,22 @@ if(NOT nanobind_DIR)
 endif()
 find_package(nanobind CONFIG REQUIRED)
 
+# From Python 3.12 on, the module uses the stable ABI, so that one wheel serves later versions too.
+# nanobind asks for this target, which CMake 3.25 lacks. On Linux, both are only the headers.
+if(NOT TARGET Python::SABIModule)
+  add_library(Python::SABIModule ALIAS Python::Module)
+endif()
+
 tidegate_sources(binding sources tests)
-nanobind_add_module(tidegate_python NB_SUPPRESS_WARNINGS NOSTRIP ${sources})
+nanobind_add_module(tidegate_python STABLE_ABI NB_SUPPRESS_WARNINGS NOSTRIP ${sources})
 tidegate_configure(tidegate_python)
 target_link_libraries(tidegate_python PRIVATE tidegate_transfer)
 # Its sources are not ours to lint.
-set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+foreach(library nanobind-static nanobind-static-abi3)
+  if(TARGET ${library})
+    set_target_properties(${library} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  endif()
+endforeach()
 # The library's symbols stay private to the module.
 target_link_options(tidegate_python PRIVATE LINKER:--exclude-libs,ALL)
 set(package "${CMAKE_CURRENT_BINARY_DIR}/tidegate")
@@ -21,6 +31,10 @@ set_target_properties(tidegate_python PROPERTIES
 install(TARGETS tidegate_python LIBRARY DESTINATION tidegate COMPONENT python EXCLUDE_FROM_ALL)
 
 file(MAKE_DIRECTORY "${package}")
+# Python would prefer a module for its exact version, if an earlier build has left one.
+if(TARGET nanobind-static-abi3)
+  file(REMOVE "${package}/_native.${Python_SOABI}.so")
+endif()
 file(GLOB entries CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/tidegate" tidegate/*)
 list(REMOVE_ITEM entries __pycache__)
 foreach(entry IN LISTS entries)
@@ -30,9 +44,19 @@ endforeach()
 # The package runs a copy of the command that is its own, whatever the PATH has.
 if(TARGET tidegate_command)
   file(CREATE_LINK "${PROJECT_BINARY_DIR}/tidegate" "${package}/tidegate" SYMBOLIC)
-  foreach(folder IN LISTS SKBUILD_SCRIPTS_DIR ITEMS tidegate)
-    install(TARGETS tidegate_command RUNTIME DESTINATION "${folder}"
-      COMPONENT python EXCLUDE_FROM_ALL)
+  install(TARGETS tidegate_command RUNTIME DESTINATION tidegate COMPONENT python EXCLUDE_FROM_ALL)
+  install(FILES _tidegate_command.py DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
+endif()
+
+# Only a wheel goes to other distributions.
+add_library(tidegate_older_libstdcxx STATIC EXCLUDE_FROM_ALL older_libstdcxx.cc)
+tidegate_configure(tidegate_older_libstdcxx)
+if(SKBUILD)
+  foreach(target tidegate_python tidegate_command)
+    if(TARGET ${target})
+      target_link_libraries(${target} PRIVATE
+        "$<LINK_LIBRARY:WHOLE_ARCHIVE,tidegate_older_libstdcxx>")
+    endif()
   endforeach()
 endif()
 
