@@ -4,7 +4,7 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
 export CTEST_PARALLEL_LEVEL ?= $(JOBS)
 
-.PHONY: all demo test asan tsan fuzz bench deb lint format clean
+.PHONY: all demo test asan tsan fuzz bench deb wheel lint format clean
 .NOTPARALLEL:
 
 all:
@@ -41,6 +41,17 @@ deb: all
 	@scripts/setup deb
 	cd build/release && cpack
 
+WHEEL_PYTHON ?= 3.12
+wheel_tools = .cache/wheel-$(WHEEL_PYTHON)/bin
+wheel:
+	@scripts/setup wheel $(WHEEL_PYTHON)
+	rm -rf build/wheel/out
+	$(wheel_tools)/python -m pip wheel . --verbose --no-index --no-build-isolation --no-deps \
+	  --config-settings build-dir=build/wheel/cmake --wheel-dir build/wheel/out/plain
+	$(wheel_tools)/python scripts/bundle_wheel.py build/wheel/out/plain/*.whl build/wheel/out
+	$(wheel_tools)/python -m pytest tests/e2e/on_request_wheel.py --noconftest
+	mkdir -p dist && cp -v build/wheel/out/*.whl dist/
+
 lint:
 	@scripts/setup lint
 	@scripts/lint
@@ -50,4 +61,4 @@ format:
 	@scripts/lint --fix
 
 clean:
-	rm -rf build
+	rm -rf build dist
