@@ -144,14 +144,6 @@ def test_what_was_lost_or_damaged_meanwhile_is_moved_again(on_minio, bucket, sou
     assert on_minio.copy(on_minio.url, "copy") >= 1
 
 
-def test_blocks_that_azure_has_dropped_are_sent_again(on_azurite, tidegate, source):
-    on_azurite.stop_halfway("source", on_azurite.url)
-    on_azurite.relay.reset()
-    tidegate.run("cp", "-", on_azurite.url, input="a rival", env=on_azurite.env)
-    assert on_azurite.copy("source", on_azurite.url) >= 1
-    assert on_azurite.leftovers() == []
-
-
 def test_sync_resumes_before_it_sweeps(on_minio, bucket, source):
     bucket.write("copy", source.read_bytes())
     on_minio.verb = "sync"

@@ -8,9 +8,18 @@
 namespace tidegate::sim {
 namespace {
 
-class Resume : public Rig, public testing::WithParamInterface<test::Profile> {
+class Resume : public Rig {
  protected:
-  Resume() : Rig(GetParam()) { model.options().keep_log = false; }
+  explicit Resume(const test::Profile& provider = test::ProfileNamed("azure")) : Rig(provider) {
+    model.options().keep_log = false;
+    folder.Write("file", data);
+  }
+
+  void FailAfterSixParts() {
+    model.AddFault({.ops = {profile.part}, .skip = 6, .status = 500, .delay = 1s});
+    EXPECT_TRUE(Fails(Upload(), Code::kUnavailable));
+    model.ClearFaults();
+  }
 
   Result<PutResult> Upload() {
     const Store store = Open({{"part_size", "8MiB"}, {"client_max_retries", "1"}});
@@ -20,15 +29,25 @@ class Resume : public Rig, public testing::WithParamInterface<test::Profile> {
     return store.PutFrom(disk, file, "a", {.resume = {folder / "journals"}}).Wait();
   }
 
+  const std::string data = Pattern(64 * kMiB);
   test::ScratchFolder folder;
 };
 
-TEST_P(Resume, AnUploadGoesOnAfterAnOutageInTheSameClient) {
-  const std::string data = Pattern(64 * kMiB);
-  folder.Write("file", data);
-  model.AddFault({.ops = {profile.part}, .skip = 6, .status = 500, .delay = 1s});
-  ASSERT_TRUE(Fails(Upload(), Code::kUnavailable));
-  model.ClearFaults();
+TEST_F(Resume, BlocksThatAzureHasDroppedAreSentAgain) {
+  FailAfterSixParts();
+  ASSERT_TRUE(Succeeds(Open().Put("a", "a rival").Wait()));
+  ASSERT_TRUE(Succeeds(Upload()));
+  EXPECT_EQ(Requests(profile.part), 2 + 8);
+  EXPECT_TRUE(Stored("a") == data);
+}
+
+class ResumeEverywhere : public Resume, public testing::WithParamInterface<test::Profile> {
+ protected:
+  ResumeEverywhere() : Resume(GetParam()) {}
+};
+
+TEST_P(ResumeEverywhere, AnUploadGoesOnAfterAnOutageInTheSameClient) {
+  FailAfterSixParts();
   ASSERT_TRUE(Succeeds(Upload()));
   EXPECT_EQ(Requests(profile.part), 2);
   EXPECT_TRUE(Stored("a") == data);
@@ -36,7 +55,7 @@ TEST_P(Resume, AnUploadGoesOnAfterAnOutageInTheSameClient) {
   EXPECT_TRUE(std::filesystem::is_empty(folder / "journals"));
 }
 
-INSTANTIATE_TEST_SUITE_P(Model, Resume,
+INSTANTIATE_TEST_SUITE_P(Model, ResumeEverywhere,
                          testing::Values(test::ProfileNamed("s3"), test::ProfileNamed("gcs"),
                                          test::ProfileNamed("azure")),
                          testing::PrintToStringParamName());
