@@ -8,9 +8,11 @@
 #include <utility>
 
 #include "base/text.h"
+#include "cli/bucket_verbs.h"
 #include "cli/gateway_flags.h"
 #include "cli/help_text.h"
 #include "cli/settings_builder.h"
+#include "cli/verb_flags.h"
 #include "cli/verb_table.h"
 #include "config/settings_table.h"
 #include "sim/dialects.h"
@@ -80,7 +82,8 @@ class Parser {
     AddGlobalFlags(app_);
     // They may stand before the verb too, but only a verb's help shows them.
     app_.option_defaults()->group("");
-    AddChoosingFlags(app_);
+    AddDryRun(app_);
+    AddFilters(app_);
     AddCopyingFlags(app_);
     app_.option_defaults()->group("Flags");
     app_.add_flag("--version", version_, "Show the version");
@@ -110,11 +113,16 @@ class Parser {
     TG_CHECK(TakeVerb());
     const bool dashes = flags_end != words.end() && *flags_end == "--";
     out_.operands.insert(out_.operands.end(), flags_end + (dashes ? 1 : 0), words.end());
+    const bool lists_buckets = out_.op == "ls" && TakeServiceUrl(out_.operands);
     for (const std::string& operand : out_.operands) {
       const bool last = &operand == &out_.operands.back();
       out_.settings.push_back((last ? target_settings_ : source_settings_).BuildFor(operand));
     }
-    return CheckVerb(serve_ ? kServeModelSpec : *FindVerb(out_.op));
+    TG_CHECK(CheckVerb(serve_ ? kServeModelSpec : *FindVerb(out_.op)));
+    if (!lists_buckets) return {};
+    out_.verb = Verb::kListBuckets;
+    if (out_.transfer.recursive) return Usage("ls -r needs a bucket or a folder");
+    return {};
   }
 
  private:
@@ -173,8 +181,11 @@ class Parser {
     app.add_flag("--verbose", out_.output.verbose, "Show every retry and change of pace");
   }
 
-  void AddChoosingFlags(CLI::App& app) {
+  void AddDryRun(CLI::App& app) {
     app.add_flag("--dry-run", out_.transfer.dry_run, "Show what would be done; change nothing");
+  }
+
+  void AddFilters(CLI::App& app) {
     const auto add_rule = [&](const char* flag, const char* help, transfer::Filter::Kind kind) {
       AddValue(app, flag, "PATTERN", help,
                [this, kind](const std::string& text) { rules_.emplace_back(kind, text); });
@@ -230,15 +241,21 @@ class Parser {
       app.add_flag("-r,--recursive", out_.transfer.recursive,
                    "Everything inside a folder, at any depth");
     }
-    if (chooses) AddChoosingFlags(app);
+    if (spec.verb == Verb::kDiskUsage) {
+      app.add_flag("-H,--human-readable", out_.human_sizes, "Leave out the exact number of bytes");
+    }
+    if (spec.verb == Verb::kRemoveBucket)
+      app.add_flag("--force", out_.force, "First remove all that is in it");
+    if (spec.verb == Verb::kUploads)
+      app.add_flag("--abort", out_.abort, "Abort them; needs --older-than");
+    if (chooses || spec.verb == Verb::kRemoveBucket || spec.verb == Verb::kUploads) AddDryRun(app);
+    if (chooses || spec.verb == Verb::kList || spec.verb == Verb::kDiskUsage) AddFilters(app);
     if (Copies(spec.verb)) AddCopyingFlags(app);
+    for (const VerbFlags::Flag& flag : verb_flags_.Of(spec.verb)) {
+      AddList(app, flag.name, flag.value, flag.help, *flag.given);
+    }
     if (chooses || spec.verb == Verb::kRun) AddJobFlags(app, spec.verb);
     app.footer([verb = spec.verb] { return HelpOf(verb); });
-    if (spec.verb == Verb::kCommit) {
-      AddList(app, "--read-version", "N", "Check all commits after N; -1 for a new table",
-              read_versions_);
-      AddList(app, "--id", "ID", "With --read-version, makes it safe to run again", ids_);
-    }
     if (spec.verb == Verb::kSimulate) {
       AddList(app, "--seed", "N", "One seed gives one trace (1); N-M runs each", seeds_);
       app.add_flag("--show", out_.show, "Print the scenario's text, and run nothing");
@@ -306,7 +323,7 @@ class Parser {
   Status CheckVerb(const VerbSpec& spec) {
     const std::size_t count = out_.operands.size();
     TG_CHECK(TakeTransferFlags(spec));
-    TG_CHECK(TakeCommitFlags());
+    TG_CHECK(verb_flags_.Take(out_));
     TG_CHECK(TakePort());
     TG_CHECK(TakeJobFlags());
     TG_CHECK(spec.verb == Verb::kRun || spec.verb == Verb::kServe
@@ -333,9 +350,9 @@ class Parser {
     }
     transfer::Options& options = out_.transfer;
     for (const auto& [kind, pattern] : rules_) TG_CHECK(options.filter.Add(kind, pattern));
-    const bool deletes =
-        options.delete_extra || spec.verb == Verb::kMove || spec.verb == Verb::kRemove;
-    if (deletes && options.filter.starts_with_include()) {
+    // A copy that takes too much is let through, as the AWS CLI's is.
+    const bool only_copies = Copies(spec.verb) && spec.verb != Verb::kMove && !options.delete_extra;
+    if (!only_copies && options.filter.starts_with_include()) {
       return Usage("--include as the first rule leaves nothing out; write --exclude '*' before it");
     }
     if (comparisons_.size() > 1) {
@@ -350,24 +367,6 @@ class Parser {
 
   Error NoSuchFlag(std::string_view flag) const {
     return Usage("{0} has no flag {1}; see tidegate {0} --help", out_.op, flag);
-  }
-
-  Status TakeCommitFlags() {
-    for (const std::string& text : read_versions_) {
-      const auto version = internal::ParseUnsigned(text);
-      if (text != "-1" && !(version && std::in_range<std::int64_t>(*version))) {
-        return Usage("--read-version takes a version, or -1 for a table that did not exist");
-      }
-      out_.append.read_version = version ? static_cast<std::int64_t>(*version) : -1;
-    }
-    for (const std::string& id : ids_) {
-      if (id.empty()) return NeedsValue("--id");
-      if (read_versions_.empty()) {
-        return Usage("--id needs --read-version, from which the log is searched for it");
-      }
-      out_.append.id = id;
-    }
-    return {};
   }
 
   Status TakeSimulateFlags(const VerbSpec& spec) {
@@ -449,14 +448,13 @@ class Parser {
   Words source_;
   Words target_;
   std::vector<std::pair<transfer::Filter::Kind, std::string>> rules_;
-  Words read_versions_;
-  Words ids_;
   Words dialects_;
   Words ports_;
   Words seeds_;
   Words reports_;
   Words deadlines_;
   Words intervals_;
+  VerbFlags verb_flags_;
   GatewayFlags gateway_flags_;
   SettingsBuilder source_settings_;
   SettingsBuilder target_settings_;

@@ -22,6 +22,12 @@ enum class Verb {
   kCat,
   kStat,
   kRemove,
+  kDiskUsage,
+  kPresign,
+  kMakeBucket,
+  kRemoveBucket,
+  kListBuckets,
+  kUploads,
   kCommit,
   kCheck,
   kSimulate,
@@ -56,6 +62,13 @@ struct Arguments {
   // For cp, sync, mv, rm and run.
   std::optional<std::chrono::nanoseconds> deadline;  // From the start of the job.
   std::chrono::nanoseconds progress_interval = std::chrono::seconds(30);  // With no terminal.
+
+  bool human_sizes = false;  // For du.
+  PresignOptions presign;
+  bool force = false;  // For rb.
+  // For uploads.
+  bool abort = false;
+  std::optional<std::chrono::nanoseconds> older_than;
 
   AppendOptions append;
 

@@ -43,6 +43,7 @@ Examples:
   tidegate cp report.pdf s3://bucket/2026/
   tidegate cp -r s3://bucket/logs logs --exclude '*' --include '*.gz'
   tidegate cp -r --no-clobber photos gs://bucket/photos
+  tidegate cp site.css s3://bucket/ --acl public-read --cache-control max-age=60
   tar c notes | tidegate cp - s3://bucket/notes.tar)";
 
 constexpr const char* kSyncHelp =
@@ -67,8 +68,35 @@ constexpr const char* kRemoveHelp =
     R"(A folder ends at a slash: rm -r s3://bucket/d leaves d_old/ alone.
 
 Examples:
-  tidegate rm s3://bucket/old.csv
+  tidegate rm s3://bucket/old.csv s3://bucket/older.csv
   tidegate rm -r --dry-run s3://bucket/logs --exclude '*' --include '*.tmp')";
+
+constexpr const char* kListHelp =
+    R"(A scheme alone, such as gs://, lists the buckets. So does no URL, for S3.
+
+Examples:
+  tidegate ls
+  tidegate ls s3://bucket
+  tidegate ls -r --json gs://bucket/logs --exclude '*' --include '*.gz')";
+
+constexpr const char* kPresignHelp =
+    R"(It needs S3's keys, an Azure account key, or a Google service account's key.
+A link ends early if temporary keys do. A PUT to Azure needs the header
+x-ms-blob-type: BlockBlob.
+
+Examples:
+  tidegate presign s3://bucket/report.pdf --expires-in 12h
+  tidegate presign s3://bucket/a.csv --method PUT | xargs curl -T a.csv)";
+
+constexpr const char* kUploadsHelp =
+    R"(Prints each upload's age, URL and id. S3 bills for their parts until they are
+aborted. An aborted upload cannot be resumed.
+Azure cannot list unfinished uploads, and GCS cannot list those of cp, sync and
+mv. Both drop them after a week.
+
+Examples:
+  tidegate uploads s3://bucket
+  tidegate uploads s3://bucket/logs --abort --older-than 7d)";
 
 std::string CommitHelp() {
   return "TABLE is the URL or path of the folder that holds _delta_log. FILE has Delta\n"
@@ -135,7 +163,18 @@ std::string HelpOf(Verb verb) {
     case Verb::kRemove:
       return std::string(kPatternHelp) + kRemoveHelp;
     case Verb::kList:
-      return "Examples:\n  tidegate ls s3://bucket\n  tidegate ls -r --json gs://bucket/logs";
+      return std::string(kPatternHelp) + kListHelp;
+    case Verb::kDiskUsage:
+      return std::string(kPatternHelp) + "\nExample:\n  tidegate du s3://bucket/logs";
+    case Verb::kPresign:
+      return kPresignHelp;
+    case Verb::kMakeBucket:
+      return "Examples:\n  tidegate mb s3://bucket --region eu-west-1\n"
+             "  tidegate mb gs://bucket -o project_id=my-project";
+    case Verb::kRemoveBucket:
+      return "Example:\n  tidegate rb --force --dry-run s3://bucket";
+    case Verb::kUploads:
+      return kUploadsHelp;
     case Verb::kCat:
       return "Example:\n  tidegate cat s3://bucket/notes.tar | tar x";
     case Verb::kStat:

@@ -6,8 +6,10 @@
 #include <vector>
 
 #include "base/text.h"
+#include "cli/bucket_verbs.h"
 #include "cli/commands.h"
 #include "cli/reporter.h"
+#include "cli/small_verb.h"
 
 namespace tidegate::cli {
 namespace {
@@ -27,6 +29,18 @@ ExitCode Dispatch(const Arguments& arguments, Console& console) {
       return ServeGateway(arguments, console);
     case Verb::kDemo:
       return RunDemo(console);
+    case Verb::kDiskUsage:
+      return RunSmallVerb(arguments, console, DiskUsage);
+    case Verb::kPresign:
+      return RunSmallVerb(arguments, console, Presign);
+    case Verb::kUploads:
+      return RunSmallVerb(arguments, console, Uploads);
+    case Verb::kListBuckets:
+      return RunSmallVerb(arguments, console, ListBuckets);
+    case Verb::kMakeBucket:
+      return RunSmallVerb(arguments, console, MakeBucket);
+    case Verb::kRemoveBucket:
+      return RunSmallVerb(arguments, console, RemoveBucket);
     default:
       return RunStoreVerb(arguments, console);
   }

@@ -16,14 +16,46 @@ namespace {
 using transfer::Location;
 using transfer::Use;
 
+// The flag of `write` that `destination` cannot honour. Empty if there is none.
+std::string UnusableFlag(const WriterOptions& write, const Location& destination) {
+  // The command gives a local file no metadata, although the library can.
+  const StoreTraits traits =
+      destination.root && !destination.is_local() ? destination.root->traits : StoreTraits();
+  if (!write.content_type.empty() && !traits.takes_metadata) return "--content-type";
+  if (!write.metadata.empty() && !traits.takes_metadata) return "--metadata";
+  if (!write.storage_class.empty() && !traits.takes_storage_class) return "--storage-class";
+  if (!write.acl.empty() && !traits.takes_acl) return "--acl";
+  for (const auto& header : write.content_headers) {
+    if (std::ranges::count(traits.content_headers, header.first) == 0) return "--" + header.first;
+  }
+  return "";
+}
+
+// Refuses once, before anything is sent, what would fail for every file.
+internal::Status CheckWriteFlags(transfer::Job& job, const WriterOptions& write,
+                                 const Location& destination) {
+  if (const std::string flag = UnusableFlag(write, destination); !flag.empty()) {
+    return internal::InvalidArgument("{} cannot keep what {} gives", destination.text, flag);
+  }
+  const std::string key = destination.names_folder() ? destination.key + "*" : destination.key;
+  TG_ASSIGN(Writer unused, destination.root->store.OpenWriter(key, write));
+  return job.Wait(unused.Abort());
+}
+
 void Run(transfer::Job& job, const Arguments& arguments, std::vector<Location> locations) {
+  if (arguments.verb == Verb::kRemove)
+    return transfer::RemoveEach(job, locations, arguments.transfer);
   const Location last = std::move(locations.back());
   locations.pop_back();
   transfer::Options options = arguments.transfer;
+  if (options.write) {
+    const internal::Status usable = CheckWriteFlags(job, *options.write, last);
+    if (!usable) return job.Refuse(usable.error(), last.text);
+  }
   if (arguments.verb == Verb::kSync) options.index_folder = CacheFolder("sync");
-  if (arguments.verb == Verb::kList) return transfer::List(job, last, options.recursive);
+  if (arguments.verb == Verb::kList)
+    return transfer::List(job, last, options.recursive, options.filter);
   if (arguments.verb == Verb::kStat) return transfer::Stat(job, last);
-  if (arguments.verb == Verb::kRemove) return transfer::Remove(job, last, options);
   if (arguments.verb == Verb::kSync) return transfer::Sync(job, locations.front(), last, options);
   if (arguments.verb == Verb::kMove) return transfer::Move(job, locations.front(), last, options);
   transfer::Copy(job, locations, last, options);

@@ -20,16 +20,21 @@ struct VerbSpec {
   const char* summary;
 };
 
-inline constexpr std::array<VerbSpec, 13> kVerbs = {{
+inline constexpr std::array<VerbSpec, 18> kVerbs = {{
     {Verb::kRun, "run", "run -- COMMAND...", 1, kMany, "Run any S3 client, paced and settled"},
     {Verb::kServe, "serve", "serve", 0, 0, "The same gateway, for a whole host"},
     {Verb::kCopy, "cp", "cp [-r] SRC... DST", 2, kMany, "Copy between any two stores"},
     {Verb::kSync, "sync", "sync SRC DST", 2, 2, "Copy what is new or changed in a folder"},
     {Verb::kMove, "mv", "mv [-r] SRC DST", 2, 2, "Copy, and then remove the source"},
-    {Verb::kList, "ls", "ls [-r] URL", 1, 1, "List an object, or what is in a folder"},
+    {Verb::kList, "ls", "ls [-r] [URL]", 0, 1, "List an object, a folder, or the buckets"},
     {Verb::kCat, "cat", "cat URL", 1, 1, "Write an object to stdout"},
     {Verb::kStat, "stat", "stat URL", 1, 1, "Show an object's size, time and metadata"},
-    {Verb::kRemove, "rm", "rm [-r] URL", 1, 1, "Remove an object, or what is in a folder"},
+    {Verb::kRemove, "rm", "rm [-r] URL...", 1, kMany, "Remove objects, or what is in folders"},
+    {Verb::kDiskUsage, "du", "du URL...", 1, kMany, "Add up the objects in a folder"},
+    {Verb::kPresign, "presign", "presign URL", 1, 1, "Make a link that needs no credentials"},
+    {Verb::kMakeBucket, "mb", "mb URL", 1, 1, "Make a bucket"},
+    {Verb::kRemoveBucket, "rb", "rb URL", 1, 1, "Remove a bucket"},
+    {Verb::kUploads, "uploads", "uploads URL", 1, 1, "List unfinished uploads, or abort old ones"},
     {Verb::kCommit, "commit", "commit TABLE FILE", 2, 2, "Commit actions to a Delta table's log"},
     {Verb::kCheck, "check", "check URL", 1, 1, "Show the credentials, and what a store allows"},
     {Verb::kSimulate, "simulate", "simulate SCENARIO", 1, 1,

@@ -65,6 +65,9 @@ struct PutOptions {
   Tags tags{};
   std::string storage_class{};  // As in ObjectInfo.
   std::optional<FileOptions> file_options{};
+  // One of S3's canned ACLs, such as "public-read". GCS takes those and its own, such as
+  // "projectPrivate". Empty: the bucket's default.
+  std::string acl{};
 };
 
 // As PutOptions.
@@ -78,6 +81,7 @@ struct WriterOptions {
   Tags tags{};
   std::string storage_class{};
   std::optional<FileOptions> file_options{};
+  std::string acl{};
 };
 
 // Lets a copy between a local file and a store go on from where an earlier one stopped, even in a
@@ -102,6 +106,12 @@ struct CopyOptions {
   Condition condition{};  // On the destination.
   Timeout timeout{};
   std::string storage_class{};  // Of the copy. Empty: the store's default, whatever the source's.
+  std::string acl{};            // As in PutOptions. The source's never goes along.
+  // Each of these that is not empty takes the place of the source's. Of the content headers, those
+  // that are not named stay.
+  std::string content_type{};
+  Metadata metadata{};
+  ContentHeaders content_headers{};
 };
 
 // As CopyOptions.
@@ -111,6 +121,19 @@ struct CopyFromOptions {
   std::string storage_class{};
   // Where the bytes would have to pass through the client, fail with Code::kUnsupported instead.
   bool server_side_only = false;
+  std::string acl{};
+  std::string content_type{};
+  Metadata metadata{};
+  ContentHeaders content_headers{};
+};
+
+struct PresignOptions {
+  enum class Method { kGet, kPut };
+
+  Method method = Method::kGet;
+  // From a second to 7 days. The URL ends sooner if the credentials that signed it do.
+  std::chrono::seconds expires_in = std::chrono::hours(1);
+  Timeout timeout{};
 };
 
 struct DeleteOptions {

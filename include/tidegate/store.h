@@ -71,6 +71,11 @@ struct StoreTraits {
   std::uint64_t max_buffer_bytes = 0;
   std::uint64_t part_size = 0;
   std::chrono::nanoseconds client_retry_timeout{};
+
+  bool takes_acl = false;  // Whether a write may give one.
+  // Whether ListUploads also shows what Writers, Puts and other programs have left unfinished.
+  bool lists_all_uploads = false;
+  bool manages_buckets = false;  // It can make, remove and list them.
 };
 
 // The objects under one URL. Thread-safe and cheap to copy; it keeps its Client open.
@@ -171,13 +176,21 @@ class Store {
   Future<std::vector<UploadInfo>> ListUploads(std::string prefix = "",
                                               CallOptions options = {}) const;
 
-  // These four concern whole buckets, whatever the prefix in the URL. They give Code::kUnsupported
-  // on a store that does not speak S3.
+  // A URL with which anybody can read or write this one object, with no credentials, until it
+  // expires. The object need not exist. On AWS it may cost a request, to find the bucket's region.
+  // A PUT to Azure needs the header `x-ms-blob-type: BlockBlob`. Code::kUnsupported unless the
+  // store has S3's keys, an Azure account key, or the key of a Google service account.
+  Future<std::string> Presign(std::string key, PresignOptions options = {}) const;
+
+  // These four concern whole buckets, whatever the prefix in the URL. They work on stores that
+  // speak S3 and, but for HasVersions, on GCS and Azure. Others give Code::kUnsupported. To make or
+  // list buckets, GCS needs a project: the setting `project_id`, or else that of its key.
 
   // Makes the URL's bucket, in the store's region. For one that exists, the store's own answer
   // stands, which may be a success or an error with the provider code "BucketAlreadyOwnedByYou".
   Future<void> CreateBucket(CallOptions options = {}) const;
   // Removes the URL's bucket, which must be empty. A missing one gives Code::kBucketNotFound.
+  // Azure would remove a full one, so it is listed first; a blob written in between is lost.
   Future<void> DeleteBucket(CallOptions options = {}) const;
   // Whether the URL's bucket may hold older versions of objects, as versioning is or has been on.
   // No other verb shows or removes those.

@@ -22,6 +22,7 @@ struct UploadOptions {
   Tags tags{};
   std::string storage_class{};
   Timeout timeout{};  // For Store::BeginUpload alone.
+  std::string acl{};
 };
 
 struct CompleteOptions {

@@ -24,8 +24,9 @@ class AnyFuture {
 
 // A kind, and a revision.
 using ConditionFields = std::pair<Condition::Kind, std::string>;
-// Content type, metadata, content headers, tags and storage class.
-using Properties = std::tuple<std::string, Metadata, ContentHeaders, Tags, std::string>;
+// Content type, metadata, content headers, tags, storage class and ACL.
+using Properties =
+    std::tuple<std::string, Metadata, ContentHeaders, Tags, std::string, std::string>;
 
 inline Condition ToCondition(const ConditionFields& fields) {
   switch (fields.first) {
@@ -45,7 +46,7 @@ template <class Options>
 Options ToWriteOptions(const ConditionFields& when, Properties properties, Seconds timeout) {
   Options options{.condition = ToCondition(when), .timeout = ToTimeout(timeout)};
   std::tie(options.content_type, options.metadata, options.content_headers, options.tags,
-           options.storage_class) = std::move(properties);
+           options.storage_class, options.acl) = std::move(properties);
   return options;
 }
 

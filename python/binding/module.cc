@@ -177,6 +177,13 @@ void BindReads(nb::class_<Held<Store>>& store) {
              return Started(self->OpenReader(
                  std::move(key), {ToRange(span), ToCondition(when), ToTimeout(timeout)}));
            })
+      .def("presign",
+           [](Self self, Text key, bool put, std::int64_t expires_in, Seconds timeout) {
+             using Method = PresignOptions::Method;
+             return Started(self->Presign(std::move(key),
+                                          {put ? Method::kPut : Method::kGet,
+                                           std::chrono::seconds(expires_in), ToTimeout(timeout)}));
+           })
       .def("supports",
            [](Self self, Feature feature, Seconds timeout) {
              return Started(self->Supports(feature, {ToTimeout(timeout)}));
@@ -199,15 +206,16 @@ void BindWrites(nb::class_<Held<Store>>& store) {
            })
       .def("copy",
            [](Self self, const Text& from, const Text& to, const ConditionFields& when,
-              const Text& storage_class, Seconds timeout) {
+              const Text& storage_class, const Text& acl, Seconds timeout) {
              return Started(
-                 self->Copy(from, to, {ToCondition(when), ToTimeout(timeout), storage_class}));
+                 self->Copy(from, to, {ToCondition(when), ToTimeout(timeout), storage_class, acl}));
            })
       .def("copy_from",
            [](Self self, Self source, const Text& from, const Text& to, const ConditionFields& when,
-              const Text& storage_class, Seconds timeout) {
+              const Text& storage_class, const Text& acl, Seconds timeout) {
              return Started(self->CopyFrom(*source.Share(), from, to,
-                                           {ToCondition(when), ToTimeout(timeout), storage_class}));
+                                           {ToCondition(when), ToTimeout(timeout), storage_class,
+                                            /*server_side_only=*/false, acl}));
            })
       .def("delete",
            [](Self self, Text key, const ConditionFields& when, Seconds timeout) {
@@ -232,7 +240,7 @@ void BindUploads(nb::module_& module, nb::class_<Held<Store>>& store) {
            [](const Held<Store>& self, Text key, Properties properties, Seconds timeout) {
              UploadOptions options{.timeout = ToTimeout(timeout)};
              std::tie(options.content_type, options.metadata, options.content_headers, options.tags,
-                      options.storage_class) = std::move(properties);
+                      options.storage_class, options.acl) = std::move(properties);
              return Started(self->BeginUpload(std::move(key), std::move(options)));
            })
       .def("resume_upload", [](const Held<Store>& self, const Text& key,

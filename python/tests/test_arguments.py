@@ -66,7 +66,7 @@ def each(verbs):
 @each({f"write_{name}": verb for name, verb in WRITES.items()} | READS | OTHERS)
 def test_hints_pass_and_the_rest_is_refused_by_name(fs, top, store, verb):
     revision = store.head("a").revision
-    for name in ("version_id", "ServerSideEncryption", "SSECustomerKey", "acl", "if_absnet"):
+    for name in ("version_id", "ServerSideEncryption", "SSECustomerKey", "GrantRead", "if_absnet"):
         with pytest.raises(tidegate.InvalidArgumentError, match=name) as raised:
             verb(fs, f"{top}/a", **{name: "hidden"})
         assert "hidden" not in str(raised.value)

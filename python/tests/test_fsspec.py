@@ -151,8 +151,8 @@ def test_the_options_of_s3fs(bucket, monkeypatch):
     keys = {"key": servers.ACCESS_KEY, "secret": servers.SECRET_KEY, "token": None}
     filesystem(anon=False, client_kwargs=client, **keys).pipe(f"s3/{bucket.name}/a", b"1")
     assert bucket.read("a") == b"1"
-    with pytest.raises(tidegate.InvalidArgumentError, match="use_ssl"):
-        filesystem(client_kwargs={"use_ssl": False}).exists("s3/bucket/a")
+    with pytest.raises(tidegate.InvalidArgumentError, match="api_version"):
+        filesystem(client_kwargs={"api_version": "2006-03-01"}).exists("s3/bucket/a")
 
 
 def test_a_misspelt_setting_is_named():

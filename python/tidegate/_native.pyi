@@ -23,8 +23,8 @@ ErrorFields: TypeAlias = tuple[
 ]
 # key, size, modified, revision, content_type, metadata, content_headers, storage_class, has_tags
 InfoFields: TypeAlias = tuple[str, int, float, str, str, dict[str, str], dict[str, str], str, bool]
-# content_type, metadata, content_headers, tags, storage_class
-Properties: TypeAlias = tuple[str, dict[str, str], dict[str, str], dict[str, str], str]
+# content_type, metadata, content_headers, tags, storage_class, acl
+Properties: TypeAlias = tuple[str, dict[str, str], dict[str, str], dict[str, str], str, str]
 # kind, message, error, delay, rate
 EventFields: TypeAlias = tuple[str, str, ErrorFields | None, float, float | None]
 # The fields of HotSpot, and of LimitMetrics, in their order.
@@ -98,6 +98,7 @@ class Store:
     def open_reader(
         self, key: str, span: Span, when: Condition, timeout: _Seconds, /
     ) -> Call[Reader]: ...
+    def presign(self, key: str, put: bool, seconds: int, timeout: _Seconds, /) -> Call[str]: ...
     def supports(self, feature: Feature, timeout: _Seconds, /) -> Call[bool]: ...
     def credential_source(self, timeout: _Seconds, /) -> Call[str]: ...
     def put(
@@ -110,7 +111,14 @@ class Store:
         /,
     ) -> Call[str]: ...
     def copy(
-        self, source: str, key: str, when: Condition, storage_class: str, timeout: _Seconds, /
+        self,
+        source: str,
+        key: str,
+        when: Condition,
+        storage_class: str,
+        acl: str,
+        timeout: _Seconds,
+        /,
     ) -> Call[str]: ...
     def copy_from(
         self,
@@ -119,6 +127,7 @@ class Store:
         key: str,
         when: Condition,
         storage_class: str,
+        acl: str,
         timeout: _Seconds,
         /,
     ) -> Call[str]: ...

@@ -138,6 +138,7 @@ class Store:
         content_headers: Mapping[str, str] | None = None,
         tags: Mapping[str, str] | None = None,
         storage_class: str = "",
+        acl: str = "",
     ) -> tuple[_native.Condition, _native.Properties]:
         """The arguments of any write, as the binding takes them."""
         when = condition(if_unchanged, if_absent=if_absent)
@@ -145,7 +146,8 @@ class Store:
         if content_type and not self._handle().takes_metadata():
             raise UnsupportedError(f"{self._url} cannot keep a content_type")
         headers = dict(content_headers or {})
-        return when, (content_type, dict(metadata or {}), headers, dict(tags or {}), storage_class)
+        labels = dict(tags or {})
+        return when, (content_type, dict(metadata or {}), headers, labels, storage_class, acl)
 
     def _put(
         self,
@@ -159,11 +161,19 @@ class Store:
         content_headers: Mapping[str, str] | None = None,
         tags: Mapping[str, str] | None = None,
         storage_class: str = "",
+        acl: str = "",
         timeout: float | None = None,
     ) -> Steps[str]:
         """Writes the whole object or nothing, and gives its revision."""
         when, properties = self._write_fields(
-            if_absent, if_unchanged, content_type, metadata, content_headers, tags, storage_class
+            if_absent,
+            if_unchanged,
+            content_type,
+            metadata,
+            content_headers,
+            tags,
+            storage_class,
+            acl,
         )
         return (yield from written(self._handle().put(key, data, when, properties, timeout)))
 
@@ -179,16 +189,17 @@ class Store:
         if_absent: bool = False,
         if_unchanged: str | None = None,
         storage_class: str = "",
+        acl: str = "",
         timeout: float | None = None,
     ) -> Steps[str]:
         """Copies inside the store, and gives the revision. A condition is on the destination.
 
-        The copy has the source's type, metadata, headers and tags, but not its storage class.
+        The copy has the source's type, metadata, headers and tags, but not its class or ACL.
         With `source_store`, `source` is a key of that store. The bytes then pass through this
         process, unless both are buckets of one endpoint and it agrees to copy between them.
         """
         when = condition(if_unchanged, if_absent=if_absent)
-        arguments = source, destination, when, storage_class, timeout
+        arguments = source, destination, when, storage_class, acl, timeout
         if source_store is None:
             return (yield from written(self._handle().copy(*arguments)))
         if not isinstance(source_store, Store):
@@ -293,6 +304,7 @@ class Store:
         content_headers: Mapping[str, str] | None = None,
         tags: Mapping[str, str] | None = None,
         storage_class: str = "",
+        acl: str = "",
         expected_size: int | None = None,
         timeout: float | None = None,
     ) -> Writer:
@@ -302,7 +314,14 @@ class Store:
         """
         size = None if expected_size is None else count("expected_size", expected_size)
         when, properties = self._write_fields(
-            if_absent, if_unchanged, content_type, metadata, content_headers, tags, storage_class
+            if_absent,
+            if_unchanged,
+            content_type,
+            metadata,
+            content_headers,
+            tags,
+            storage_class,
+            acl,
         )
         opened = self._handle().open_writer(key, when, properties, size, timeout)
         return Writer(unwrap(opened), key)
@@ -316,11 +335,12 @@ class Store:
         content_headers: Mapping[str, str] | None = None,
         tags: Mapping[str, str] | None = None,
         storage_class: str = "",
+        acl: str = "",
         timeout: float | None = None,
     ) -> Steps[MultipartUpload]:
         """Opens an upload that takes parts in any order, and lasts until completed or aborted."""
         _, properties = self._write_fields(
-            False, None, content_type, metadata, content_headers, tags, storage_class
+            False, None, content_type, metadata, content_headers, tags, storage_class, acl
         )
         begun = yield from ended(self._handle().begin_upload(key, properties, timeout))
         return MultipartUpload(self, key, begun.id())
@@ -343,6 +363,23 @@ class Store:
 
     list_uploads = blocking(_list_uploads)
     list_uploads_async = awaitable(_list_uploads)
+
+    def _presign(
+        self,
+        key: str,
+        *,
+        method: Literal["GET", "PUT"] = "GET",
+        expires_in: int = 3600,
+        timeout: float | None = None,
+    ) -> Steps[str]:
+        """Gives a URL that needs no credentials for `expires_in` seconds, at most 7 days."""
+        if method not in ("GET", "PUT"):
+            raise InvalidArgumentError(f"method must be GET or PUT, not {method!r}")
+        seconds = min(count("expires_in", expires_in), 1 << 62)
+        return (yield from ended(self._handle().presign(key, method == "PUT", seconds, timeout)))
+
+    presign = blocking(_presign)
+    presign_async = awaitable(_presign)
 
     def _supports(
         self,

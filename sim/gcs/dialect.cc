@@ -24,13 +24,27 @@ Answer CreateBucket(const Context& context) {
   return made ? BucketAnswer(name) : context.Fail(409, "", "You already own this bucket.");
 }
 
+Answer DeleteBucket(const Context& context) {
+  const auto bucket = context.buckets.find(context.call.bucket);
+  if (!bucket->second.objects.empty()) return context.Fail(409, "", "The bucket is not empty.");
+  context.buckets.erase(bucket);
+  return {204};
+}
+
+// Whether the request's path ends at a bucket, with no key after it, not even an empty one.
+bool NamesBucket(const Call& call) {
+  return SegmentsOf(call.request).back() == call.bucket && call.key.empty();
+}
+
 Answer Dispatch(const Context& context) {
   const Call& call = context.call;
   if (call.op == Op::kOther) return context.Fail(501);
   if (call.op == Op::kCreateBucket) return CreateBucket(context);
+  if (call.op == Op::kListBuckets) return BucketsAnswer(context.buckets);
   if (call.op == Op::kDeleteBatch) return DeleteBatch(context);
   if (!context.buckets.contains(call.bucket)) return NoSuchBucket(call);
   if (call.op == Op::kHeadBucket) return BucketAnswer(call.bucket);
+  if (call.op == Op::kDelete && NamesBucket(call)) return DeleteBucket(context);
   if (call.op == Op::kList) return ListObjects(context);
   if (!IsObjectName(call.key)) return context.Fail(400, "", "The object name is not valid.");
   switch (call.op) {

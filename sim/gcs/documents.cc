@@ -164,6 +164,15 @@ Answer BucketAnswer(std::string_view name) {
   return JsonAnswer(json);
 }
 
+Answer BucketsAnswer(const Buckets& buckets) {
+  Json json;
+  json["kind"] = "storage#buckets";
+  for (const auto& [name, bucket] : buckets) {
+    json["items"].push_back({{"name", name}, {"timeCreated", codec::IsoDate(bucket.created)}});
+  }
+  return JsonAnswer(json);
+}
+
 std::optional<Resource> ReadResource(std::string_view json) {
   Resource resource;
   if (json.empty()) return resource;

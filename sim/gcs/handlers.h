@@ -64,6 +64,7 @@ Answer ObjectAnswer(const Context& context);  // The resource of the call's obje
 Answer RewriteAnswer(const Context& context, std::uint64_t done, std::uint64_t size);
 Answer ListAnswer(const Context& context, const Page& page, std::string_view next_token);
 Answer BucketAnswer(std::string_view name);
+Answer BucketsAnswer(const Buckets& buckets);
 
 // What a client says of a new object.
 struct Resource {

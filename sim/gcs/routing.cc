@@ -60,6 +60,7 @@ void RouteBatch(Call& call) {
 void RouteJson(Call& call, const Segments& path, bool upload) {
   const std::string& method = call.request.method;
   if (path.empty()) {
+    if (method == "GET") call.op = Op::kListBuckets;
     if (method != "POST") return;
     call.op = Op::kCreateBucket;
     call.bucket = ReadResource(call.request.body.view()).value_or(Resource()).name;
@@ -67,6 +68,7 @@ void RouteJson(Call& call, const Segments& path, bool upload) {
   }
   call.bucket = path[0];
   if (path.size() == 1 && method == "GET") call.op = Op::kHeadBucket;
+  if (path.size() == 1 && method == "DELETE") call.op = Op::kDelete;
   if (path.size() < 2 || path[1] != "o") return;
   if (path.size() == 2 && upload) {
     RouteUpload(call);

@@ -21,7 +21,8 @@ WriteTarget TakeTarget(std::string key, Options& options) {
           std::move(options.content_headers),
           std::move(options.tags),
           std::move(options.storage_class),
-          options.file_options};
+          options.file_options,
+          std::move(options.acl)};
 }
 
 Task<Result<PutResult>> CheckAndPut(StoreRef store, WriteTarget given, Bytes data,
@@ -75,6 +76,17 @@ Task<Result<std::vector<BucketInfo>>> FindBuckets(StoreRef store, Cancellation c
   TG_AWAIT_RETURN(store->provider->ListBuckets(std::move(cancel)));
 }
 
+Task<Result<std::string>> PresignObject(StoreRef store, std::string key, PresignOptions options,
+                                        Cancellation cancel) {
+  // The limit of S3 and GCS. Azure has none, but its URLs cannot be revoked one by one either.
+  constexpr std::chrono::days kLongest(7);
+  if (options.expires_in < std::chrono::seconds(1) || options.expires_in > kLongest) {
+    co_return InvalidArgument("a presigned URL lasts from 1 second to 7 days (604800 seconds)");
+  }
+  TG_CO_ASSIGN(std::string whole, store->WholeKey(key));
+  TG_AWAIT_RETURN(store->provider->Presign(std::move(whole), options, std::move(cancel)));
+}
+
 Task<Result<std::string>> FindCredentials(StoreRef store, Cancellation cancel) {
   TG_AWAIT_RETURN(store->provider->CredentialSource(std::move(cancel)));
 }
@@ -113,7 +125,10 @@ StoreTraits Store::traits() const {
           .max_concurrency = settings.pace.max_concurrency.value_or(internal::kMostConcurrency),
           .max_buffer_bytes = settings.max_buffer_bytes,
           .part_size = settings.part_size,
-          .client_retry_timeout = settings.retry.timeout};
+          .client_retry_timeout = settings.retry.timeout,
+          .takes_acl = traits.takes_acl,
+          .lists_all_uploads = traits.resumable == internal::Resumable::kNatively,
+          .manages_buckets = traits.manages_buckets};
 }
 
 Store Store::WithBufferLimit(std::uint64_t bytes) const {
@@ -226,6 +241,11 @@ Result<Writer> Store::OpenWriter(std::string key, WriterOptions options) const {
       state_->engine(),
       std::make_shared<internal::ObjectWriter>(store, std::move(*target), options.expected_size),
       std::move(setup));
+}
+
+Future<std::string> Store::Presign(std::string key, PresignOptions options) const {
+  return RunVerb(*state_, SetUp(*state_->object(), "presign", key, options.timeout),
+                 internal::PresignObject, std::move(key), options);
 }
 
 Future<void> Store::CreateBucket(CallOptions options) const {

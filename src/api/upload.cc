@@ -147,7 +147,8 @@ Future<MultipartUpload> Store::BeginUpload(std::string key, UploadOptions option
                                .metadata = std::move(options.metadata),
                                .content_headers = std::move(options.content_headers),
                                .tags = std::move(options.tags),
-                               .storage_class = std::move(options.storage_class)};
+                               .storage_class = std::move(options.storage_class),
+                               .acl = std::move(options.acl)};
   return internal::RunVerb(*state_, std::move(setup), internal::BeginResumable,
                            std::weak_ptr(state_->engine()), std::move(target));
 }

@@ -51,11 +51,11 @@ Task<Result<Tags>> Provider::GetTags(std::string /*key*/, Cancellation /*cancel*
 }
 
 Task<Status> Provider::CreateBucket(Cancellation /*cancel*/) {
-  co_return Error(Code::kUnsupported, "buckets are created only on stores that speak S3");
+  co_return Error(Code::kUnsupported, "this store has no buckets to make");
 }
 
 Task<Status> Provider::DeleteBucket(Cancellation /*cancel*/) {
-  co_return Error(Code::kUnsupported, "buckets are deleted only on stores that speak S3");
+  co_return Error(Code::kUnsupported, "this store has no buckets to remove");
 }
 
 Task<Result<bool>> Provider::HasVersions(Cancellation /*cancel*/) {
@@ -63,7 +63,12 @@ Task<Result<bool>> Provider::HasVersions(Cancellation /*cancel*/) {
 }
 
 Task<Result<std::vector<BucketInfo>>> Provider::ListBuckets(Cancellation /*cancel*/) {
-  co_return Error(Code::kUnsupported, "buckets are listed only on stores that speak S3");
+  co_return Error(Code::kUnsupported, "this store has no buckets to list");
+}
+
+Task<Result<std::string>> Provider::Presign(std::string /*key*/, PresignOptions /*options*/,
+                                            Cancellation /*cancel*/) {
+  co_return Error(Code::kUnsupported, "this store has no presigned URLs");
 }
 
 Task<Result<std::vector<PartReceipt>>> Uploader::ListParts(const Upload& /*upload*/,
@@ -105,6 +110,17 @@ Task<Result<PutResult>> Provider::Compose(std::vector<ObjectInfo> sources, Write
   }
   if (!result) TG_AWAIT_VOID(AbortUpload(upload, {}));
   co_return result;
+}
+
+bool Restates(const WriteTarget& target) {
+  return !target.content_type.empty() || !target.metadata.empty() ||
+         !target.content_headers.empty();
+}
+
+void Inherit(WriteTarget& target, const ObjectInfo& source) {
+  if (target.content_type.empty()) target.content_type = source.content_type;
+  if (target.metadata.empty()) target.metadata = source.metadata;
+  target.content_headers.insert(source.content_headers.begin(), source.content_headers.end());
 }
 
 Error ConditionFailed(const Condition& condition) {

@@ -84,6 +84,8 @@ struct ProviderTraits {
   bool equal_parts = false;
   // Whether a conditional copy is made with CopyWhole, and not with CopyPart.
   bool copies_whole = false;
+  // Whether Copy takes a target that Restates. Otherwise store/ copies that as a conditional one.
+  bool restates_copies = false;
   std::uint64_t min_part_size = 1;
   std::uint64_t max_part_size = std::numeric_limits<std::uint64_t>::max();
   std::uint64_t max_parts = std::numeric_limits<int>::max();
@@ -94,6 +96,8 @@ struct ProviderTraits {
   std::span<const std::string_view> content_headers{};
   bool takes_tags = false;
   bool takes_storage_class = false;
+  bool takes_acl = false;
+  bool manages_buckets = false;
   bool on_local_disk = false;  // Then it takes FileOptions.
   bool lists_in_order = true;
   bool holds_folder_markers = true;
@@ -131,10 +135,16 @@ struct WriteTarget {
   Tags tags{};
   std::string storage_class{};
   std::optional<FileOptions> file_options{};
+  std::string acl{};
   std::optional<PartSource> copy_of{};  // Set for an upload whose parts are copied.
   bool unquoted_etag = false;           // A probe has shown that If-Match works only in that form.
   std::shared_ptr<const ForeignSource> foreign{};  // Set for a copy from such a source.
 };
+
+// Whether the target of a copy gives a content type, metadata or content headers of its own.
+bool Restates(const WriteTarget& target);
+// Gives the target of a copy those of them that it does not give itself.
+void Inherit(WriteTarget& target, const ObjectInfo& source);
 
 struct DeleteTarget {
   std::string key;
@@ -290,9 +300,9 @@ class Provider : public Uploader {
     return to.foreign ? *to.foreign->provider : *this;
   }
   Task<Result<ObjectInfo>> HeadSource(std::string from, const WriteTarget& to, Cancellation cancel);
-  // Overwrites `to`, which gives only a key, a storage class and `foreign`. All else is the
-  // source's. An error of Code::kUnsupported with the status 400 and no provider code asks for a
-  // copy in parts.
+  // Overwrites `to`, which gives only a key, a storage class, an ACL and `foreign`, unless the
+  // traits say `restates_copies`. All else is the source's. An error of Code::kUnsupported with the
+  // status 400 and no provider code asks for a copy in parts.
   virtual Task<Result<PutResult>> Copy(std::string from, WriteTarget to, Cancellation cancel) = 0;
   // Needed with `copies_whole`. Makes `target` from `source`, which must still be at its revision.
   // Otherwise as Put.
@@ -330,6 +340,9 @@ class Provider : public Uploader {
   virtual Task<Status> DeleteBucket(Cancellation cancel);
   virtual Task<Result<bool>> HasVersions(Cancellation cancel);
   virtual Task<Result<std::vector<BucketInfo>>> ListBuckets(Cancellation cancel);
+  // `options.expires_in` has been checked.
+  virtual Task<Result<std::string>> Presign(std::string key, PresignOptions options,
+                                            Cancellation cancel);
 };
 
 // For Provider::CredentialSource. `credentials` may be null, or give empty ones.

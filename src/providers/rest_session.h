@@ -95,12 +95,12 @@ class RestSession {
  protected:
   // The response is empty if the write was settled by reading back. `protocol` outlives the task.
   Task<Result<Response>> Send(RestCall call, Protocol& protocol, Cancellation cancel);
+  WallTime SigningTime() const;
 
  private:
   Task<Outcome> SendOnce(const RestCall& call, Protocol& protocol, Attempt attempt,
                          Response& response);
   Outcome Judge(Protocol& protocol, const Exchange& exchange, const Response& response);
-  WallTime SigningTime() const;
 
   HttpClient http_;
   std::string root_;

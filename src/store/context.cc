@@ -70,10 +70,24 @@ Result<ContentHeaders> CheckContentHeaders(const ContentHeaders& headers,
   return checked;
 }
 
+// Some stores take any word, and ignore it.
+Status CheckAcl(const std::string& acl) {
+  constexpr std::string_view kOfS3 =
+      "private public-read public-read-write authenticated-read aws-exec-read bucket-owner-read "
+      "bucket-owner-full-control";
+  constexpr std::string_view kOfGcs =
+      "publicRead authenticatedRead bucketOwnerRead bucketOwnerFullControl projectPrivate "
+      "project-private";
+  if (acl.empty() || IsOneOf(acl, kOfS3) || IsOneOf(acl, kOfGcs)) return {};
+  return InvalidArgument("'{}' is no canned ACL; give one of {}", acl,
+                         fmt::join(Split(kOfS3, ' '), ", "));
+}
+
 Status CheckProperties(const WriteTarget& target, const ProviderTraits& traits) {
   const char* lacks = nullptr;
   if (!target.tags.empty() && !traits.takes_tags) lacks = "tags";
   if (!target.storage_class.empty() && !traits.takes_storage_class) lacks = "storage classes";
+  if (!target.acl.empty() && !traits.takes_acl) lacks = "ACLs for objects";
   if (target.file_options && !traits.on_local_disk) lacks = "file permissions";
   if (lacks != nullptr) return MakeError(Code::kUnsupported, "this store has no {}", lacks);
   if (!IsPrintableAscii(target.content_type) || !IsPrintableAscii(target.storage_class)) {
@@ -85,7 +99,7 @@ Status CheckProperties(const WriteTarget& target, const ProviderTraits& traits) 
     if (!name.empty() && IsUtf8(name) && IsUtf8(value)) continue;
     return InvalidArgument("a tag needs a name and a value in UTF-8");
   }
-  return {};
+  return CheckAcl(target.acl);
 }
 
 }  // namespace

@@ -82,7 +82,7 @@ Task<Result<CopyResult>> CopyServerSide(StoreRef store, StoreRef source, std::st
   co_return refusal;
 }
 
-// `to` is as the user gave it.
+// `to` has the user's key.
 Task<Result<CopyResult>> CopyThroughClient(StoreRef store, StoreRef source, std::string from,
                                            WriteTarget to, Cancellation cancel) {
   TG_CO_ASSIGN(const std::string source_key, source->WholeKey(from));
@@ -90,11 +90,11 @@ Task<Result<CopyResult>> CopyThroughClient(StoreRef store, StoreRef source, std:
   const ObjectInfo& info = reader->info();
   const ProviderTraits& traits = store->provider->traits();
   // A store gives that type to an object that was written with none.
-  if (traits.keeps_metadata || !info.content_type.ends_with("/octet-stream")) {
-    to.content_type = info.content_type;
+  ObjectInfo inherited = info;
+  if (!traits.keeps_metadata && info.content_type.ends_with("/octet-stream")) {
+    inherited.content_type.clear();
   }
-  to.metadata = info.metadata;
-  to.content_headers = info.content_headers;
+  Inherit(to, inherited);
   if (info.file && traits.on_local_disk) to.file_options = FileOptions{info.file->permissions};
   if (info.has_tags) {
     TG_AWAIT_ASSIGN(to.tags, source->provider->GetTags(source_key, cancel));
@@ -111,10 +111,9 @@ Task<Result<CopyResult>> CopyFromStore(StoreRef store, StoreRef source, std::str
                                        std::string to, CopyFromOptions options,
                                        Cancellation cancel) {
   if (!source) co_return Error(Code::kUnsupported, "the source was opened by another client");
-  const WriteTarget given{.key = std::move(to),
-                          .condition = std::move(options.condition),
-                          .storage_class = std::move(options.storage_class)};
-  TG_CO_ASSIGN(WriteTarget target, CheckWriteTarget(*store, given));
+  TG_CO_ASSIGN(WriteTarget target, CheckWriteTarget(*store, TargetOfCopy(to, options)));
+  WriteTarget given = target;
+  given.key = std::move(to);
   TG_AWAIT(auto copied, CopyServerSide(store, source, from, std::move(target), cancel));
   if (copied || copied.error().code() != Code::kUnsupported || options.server_side_only) {
     co_return copied;

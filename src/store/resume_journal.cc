@@ -53,7 +53,7 @@ std::string PropertiesOf(const StoreContext& store, const WriteTarget& target) {
     for (const auto& [name, value] : *map) text += LineOf({name, value});
     text += '\n';
   }
-  return text;
+  return target.acl.empty() ? text : text + LineOf({target.acl});
 }
 
 Error LastSystemError() { return {Code::kFailed, std::generic_category().message(errno)}; }

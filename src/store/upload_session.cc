@@ -114,6 +114,7 @@ std::string EncodeUploadId(const StoreContext& store, const Upload& upload) {
   };
   if (!target.content_type.empty()) add('c', "", target.content_type);
   if (!target.storage_class.empty()) add('s', "", target.storage_class);
+  if (!target.acl.empty()) add('a', "", target.acl);
   for (const auto& [name, value] : target.metadata) {
     if (name != kWriteIdKey) add('m', name, value);
   }
@@ -143,6 +144,7 @@ Result<Upload> DecodeUploadId(const StoreContext& store, std::string key, std::s
     const std::string name = PercentDecode(pieces[1]);
     std::string* const value = pieces[0] == "c"   ? &target.content_type
                                : pieces[0] == "s" ? &target.storage_class
+                               : pieces[0] == "a" ? &target.acl
                                : pieces[0] == "m" ? &target.metadata[name]
                                : pieces[0] == "h" ? &target.content_headers[name]
                                : pieces[0] == "t" ? &target.tags[name]

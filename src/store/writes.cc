@@ -50,9 +50,7 @@ Task<Result<PutResult>> CopySettled(StoreRef store, ObjectInfo source, WriteTarg
     TG_AWAIT_ASSIGN(target.tags, reader.GetTags(source.key, cancel));
   }
   if (source.file) target.file_options = FileOptions{source.file->permissions};
-  target.content_headers = source.content_headers;
-  target.content_type = source.content_type;
-  target.metadata = source.metadata;
+  Inherit(target, source);
   if (source.size == 0) TG_AWAIT_RETURN(PutSettled(store, std::move(target), {}, cancel));
   if (store->provider->traits().copies_whole) {
     TG_AWAIT_CHECK(RequireEnforcement(store, target, Publisher::kPut, cancel));
@@ -127,10 +125,8 @@ Task<Result<PutResult>> PutFile(StoreRef store, WriteTarget target,
 Task<Result<PutResult>> CopyObject(StoreRef store, std::string from, std::string to,
                                    CopyOptions options, Cancellation cancel) {
   TG_CO_ASSIGN(std::string source_key, store->WholeKey(from));
-  WriteTarget target{.key = std::move(to),
-                     .condition = std::move(options.condition),
-                     .storage_class = std::move(options.storage_class)};
-  TG_CO_ASSIGN(target, CheckWriteTarget(*store, std::move(target)));
+  TG_CO_ASSIGN(WriteTarget target,
+               CheckWriteTarget(*store, TargetOfCopy(std::move(to), std::move(options))));
   TG_AWAIT_RETURN(CopyInStore(store, std::move(source_key), std::move(target), std::move(cancel)));
 }
 
@@ -139,9 +135,10 @@ Task<Result<PutResult>> CopyInStore(StoreRef store, std::string source_key, Writ
   Provider& provider = *store->provider;
   const bool onto_itself = source_key == target.key &&
                            (!target.foreign || target.foreign->bucket == store->identity.bucket);
+  const bool plain_will_do = !Restates(target) || provider.traits().restates_copies;
 
   std::optional<Error> refusal;
-  if (target.condition.kind() == Condition::Kind::kNone && !onto_itself) {
+  if (target.condition.kind() == Condition::Kind::kNone && !onto_itself && plain_will_do) {
     TG_AWAIT(auto copied, provider.Copy(source_key, target, cancel));
     // A 400 may mean that the source is too large, or that the provider wants it copied in parts.
     if (copied || copied.error().http_status() != 400 || copied.error().maybe_applied()) {
@@ -157,8 +154,8 @@ Task<Result<PutResult>> CopyInStore(StoreRef store, std::string source_key, Writ
     if (!source || (!asked && source->size <= provider.traits().max_copy_size)) co_return *refusal;
   }
   TG_CO_CHECK(source);
-  // Onto itself, a copy can only change the class.
-  if (onto_itself &&
+  // Onto itself, a copy can only change the properties.
+  if (onto_itself && !Restates(target) && target.acl.empty() &&
       (target.storage_class.empty() || target.storage_class == source->storage_class)) {
     TG_CO_CHECK(CheckCondition(target.condition, &source->revision));
     co_return PutResult{source->revision};
@@ -172,7 +169,7 @@ Task<Result<PutResult>> CopyInStore(StoreRef store, std::string source_key, Writ
     TG_AWAIT(auto whole, provider.Copy(source_key, target, cancel));
     co_return whole || whole.error().http_status() != 400 ? whole : copied;
   }
-  if (!GoesOnWithout(target.condition, copied)) co_return copied;
+  if (!plain_will_do || !GoesOnWithout(target.condition, copied)) co_return copied;
   TG_AWAIT_RETURN(LookAndCopy(provider, source_key, std::move(target), cancel));
 }
 

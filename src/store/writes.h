@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "store/context.h"
@@ -20,6 +21,18 @@ Task<Result<PutResult>> PutSettled(StoreRef store, WriteTarget target, Bytes dat
 Task<Result<PutResult>> PutFile(StoreRef store, WriteTarget target,
                                 std::shared_ptr<const OpenFile> file, std::uint64_t size,
                                 std::function<void(std::uint64_t)> on_sent, Cancellation cancel);
+
+// From CopyOptions or CopyFromOptions. It has not been checked.
+template <class Options>
+WriteTarget TargetOfCopy(std::string key, Options options) {
+  return {.key = std::move(key),
+          .condition = std::move(options.condition),
+          .content_type = std::move(options.content_type),
+          .metadata = std::move(options.metadata),
+          .content_headers = std::move(options.content_headers),
+          .storage_class = std::move(options.storage_class),
+          .acl = std::move(options.acl)};
+}
 
 // Takes the user's keys.
 Task<Result<PutResult>> CopyObject(StoreRef store, std::string from, std::string to,

@@ -98,9 +98,11 @@ Error NothingAt(const Location& location) {
   const char* cause = "no such object or folder";
   if (location.names_folder()) cause = "no objects in this folder";
   if (location.kind == Location::Kind::kMissing) cause = "no such file or folder";
-  const bool pattern = location.name.find('*') != std::string::npos;
+  const bool pattern = location.text.find('*') != std::string::npos;
   return MakeError(Code::kNotFound, "{}: {}{}", location.text, cause,
-                   pattern ? " (* is part of a name here, not a wildcard)" : "");
+                   pattern ? " (* is part of a name here, not a wildcard; give the folder, "
+                             "with -r --exclude '*' --include PATTERN)"
+                           : "");
 }
 
 }  // namespace tidegate::transfer

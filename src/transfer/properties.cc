@@ -43,7 +43,8 @@ void Properties::Expect(const ObjectInfo& source) {
   // Azure states the class in a listing and to a HEAD, but not with the bytes.
   const std::string& storage_class =
       source.storage_class.empty() ? file_.storage_class : source.storage_class;
-  if (file_.verb == Verb::kMove && !storage_class.empty()) {
+  const bool class_given = file_.options->write && !file_.options->write->storage_class.empty();
+  if (file_.verb == Verb::kMove && !storage_class.empty() && !class_given) {
     // One provider's classes mean nothing to another.
     if (Offers(kClass,
                to.traits.takes_storage_class && to.provider() == file_.from->root->provider())) {
@@ -110,9 +111,12 @@ void Properties::TakeOverrides() {
   if (write.condition.kind() != Condition::Kind::kNone) options_.condition = write.condition;
   if (!write.content_type.empty()) options_.content_type = write.content_type;
   if (!write.metadata.empty()) options_.metadata = write.metadata;
-  if (!write.content_headers.empty()) options_.content_headers = write.content_headers;
+  for (const auto& [name, value] : write.content_headers) {
+    options_.content_headers[internal::Lower(name)] = value;
+  }
   if (!write.storage_class.empty()) options_.storage_class = write.storage_class;
   options_.tags = write.tags;
+  options_.acl = write.acl;
 }
 
 bool Properties::Offers(Optional property, bool possible) {
@@ -124,7 +128,7 @@ bool Properties::Offers(Optional property, bool possible) {
 PutOptions Properties::put_options() const {
   return {options_.condition,     options_.content_type,    options_.metadata,
           options_.timeout,       options_.content_headers, options_.tags,
-          options_.storage_class, options_.file_options};
+          options_.storage_class, options_.file_options,    options_.acl};
 }
 
 bool Properties::Relax(const Error& error) {
@@ -164,11 +168,12 @@ void Properties::NoteMissing(const ObjectInfo& copy, std::vector<std::string>& l
     if (!copy.content_headers.contains(header.first)) lost.push_back(header.first + " header");
   }
   const auto is_kept = [&copy](const auto& entry) {
-    return entry.second.empty() || copy.metadata.contains(entry.first);
+    return entry.second.empty() || copy.metadata.contains(internal::Lower(entry.first));
   };
   if (!std::ranges::all_of(options_.metadata, is_kept)) lost.emplace_back("metadata");
+  const std::string stated = copy.storage_class.empty() ? "STANDARD" : copy.storage_class;
   if (!options_.storage_class.empty() &&
-      !internal::EqualsIgnoreCase(copy.storage_class, options_.storage_class)) {
+      !internal::EqualsIgnoreCase(stated, options_.storage_class)) {
     lost.push_back("storage class " + options_.storage_class);
   }
 }

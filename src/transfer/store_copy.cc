@@ -8,10 +8,25 @@
 namespace tidegate::transfer {
 namespace {
 
+// Gives CopyOptions or CopyFromOptions.
+template <class Kind>
+Kind OptionsOfStoreCopy(const FileCopy& file) {
+  Kind options{.condition = file.condition};
+  if (file.verb == Verb::kMove) options.storage_class = file.storage_class;
+  if (!file.options->write) return options;
+  const WriterOptions& write = *file.options->write;
+  if (!write.storage_class.empty()) options.storage_class = write.storage_class;
+  options.acl = write.acl;
+  options.content_type = write.content_type;
+  options.metadata = write.metadata;
+  options.content_headers = write.content_headers;
+  return options;
+}
+
 // Buckets may differ in what they keep, so the copy is accounted for as one that was written.
 Task<Result<Copied>> CopyBetweenBuckets(Job& job, const FileCopy& file) {
-  CopyFromOptions options{.condition = file.condition, .server_side_only = true};
-  if (file.verb == Verb::kMove) options.storage_class = file.storage_class;
+  auto options = OptionsOfStoreCopy<CopyFromOptions>(file);
+  options.server_side_only = true;
   TG_AWAIT_ASSIGN(CopyResult copy,
                   job.Await(file.to->root->store.CopyFrom(file.from->root->store, file.from_key,
                                                           file.to_key, options)));
@@ -28,13 +43,15 @@ bool FileCopy::inside_store() const {
   const StoreIdentity& source = from->root->store.identity();
   const StoreIdentity& target = to->root->store.identity();
   const bool one_endpoint = !source.endpoint.empty() && source.endpoint == target.endpoint;
-  return (from->root == to->root || one_endpoint) && !options->write;
+  const std::optional<WriterOptions>& write = options->write;
+  const bool needs_a_write =
+      write && (!write->tags.empty() || write->condition.kind() != Condition::Kind::kNone);
+  return (from->root == to->root || one_endpoint) && !needs_a_write;
 }
 
 Task<Result<Copied>> CopyInsideStore(Job& job, const FileCopy& file) {
   if (file.from->root != file.to->root) TG_AWAIT_RETURN(CopyBetweenBuckets(job, file));
-  CopyOptions options{.condition = file.condition};
-  if (file.verb == Verb::kMove) options.storage_class = file.storage_class;
+  const auto options = OptionsOfStoreCopy<CopyOptions>(file);
   TG_AWAIT_ASSIGN(PutResult put,
                   job.Await(file.to->root->store.Copy(file.from_key, file.to_key, options)));
   const std::uint64_t size = file.size().value_or(0);

@@ -23,7 +23,7 @@ void RemoveEach(Job& job, const std::vector<Location>& locations, const Options&
 void Move(Job& job, const Location& source, const Location& destination, const Options& options);
 void Sync(Job& job, const Location& source, const Location& destination, const Options& options);
 void Remove(Job& job, const Location& location, const Options& options);
-void List(Job& job, const Location& location, bool recursive);
+void List(Job& job, const Location& location, bool recursive, const Filter& filter = {});
 void Stat(Job& job, const Location& location);
 
 }  // namespace tidegate::transfer

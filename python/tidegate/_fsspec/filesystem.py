@@ -32,13 +32,14 @@ from tidegate._fsspec.files import (
 )
 from tidegate._fsspec.info_cache import InfoCache
 from tidegate._fsspec.options import (
-    as_settings,
     check_choice,
     read_options,
     timeout_of,
+    with_defaults,
     write_options,
 )
 from tidegate._fsspec.paths import REMOTE_SCHEMES, Place, split
+from tidegate._fsspec.storage_options import split_storage_options
 from tidegate._objects import check_same_revision
 from tidegate._reader import BLOCK
 
@@ -67,7 +68,7 @@ class TidegateFileSystem(CachingFileSystem):
         **settings: Any,
     ) -> None:
         super().__init__(asynchronous=asynchronous, loop=loop, batch_size=batch_size)
-        self._settings = as_settings(settings)
+        self._settings, self._write_defaults = split_storage_options(settings)
         self._known = InfoCache(use_listings_cache, listings_expiry_time, max_paths)
         self._stores: dict[str, _store.Store] = {}
         add_blocking_methods(self)
@@ -151,13 +152,28 @@ class TidegateFileSystem(CachingFileSystem):
                 raise piece
         return got
 
+    def sign(
+        self, path: str, expiration: int = 100, client_method: str = "get_object", **kwargs: Any
+    ) -> str:
+        """A presigned URL that lasts `expiration` seconds. "put_object" gives one for a PUT."""
+        check_choice("client_method", client_method, "get_object", "put_object")
+        timeout = timeout_of("sign", kwargs)
+        store, _root, key = self._place(path)
+        if client_method == "get_object":
+            return store.presign(key, expires_in=expiration, timeout=timeout)
+        if self._write_defaults:
+            raise UnsupportedError(f"sign {path}: a PUT cannot carry the s3_additional_kwargs")
+        return store.presign(key, method="PUT", expires_in=expiration, timeout=timeout)
+
     # Writing.
 
     async def _pipe_file(
         self, path: str, value: bytes, mode: str = "overwrite", **kwargs: Any
     ) -> None:
         end_with_the_call()
-        options = write_options("pipe", kwargs | {"mode": mode})
+        options = with_defaults(
+            self._write_defaults, write_options("pipe", kwargs | {"mode": mode})
+        )
         store, _root, key = self._place(path)
         if not self._intrans:
             await store.put_async(key, value, **options)
@@ -237,7 +253,7 @@ class TidegateFileSystem(CachingFileSystem):
         if mode not in ("wb", "xb", "ab"):
             raise UnsupportedError(f"open {path}: the mode must be r, w, x or a, not {mode!r}")
         wrap_codecs()
-        options = _writer_options(mode, kwargs)
+        options = self._writer_options(mode, kwargs)
         if mode == "xb" and self.isfile(path):
             raise AlreadyExistsError(f"open {path}: it exists already")
         if mode == "ab":
@@ -255,16 +271,14 @@ class TidegateFileSystem(CachingFileSystem):
         if mode == "rb":
             options = read_options("open for reading", kwargs)
             return AsyncReadFile(await store.open_reader_async(key, **options))
-        return AsyncWriteFile(store.open_writer(key, **_writer_options(mode, kwargs)))
+        return AsyncWriteFile(store.open_writer(key, **self._writer_options(mode, kwargs)))
 
-
-def _writer_options(mode: str, given: dict[str, Any]) -> dict[str, Any]:
-    options = write_options("open", given | {"mode": "create" if mode == "xb" else "overwrite"})
-    return (
-        options | {"expected_size": given["size"]}
-        if mode != "ab" and given.get("size")
-        else options
-    )
+    def _writer_options(self, mode: str, given: dict[str, Any]) -> dict[str, Any]:
+        own = write_options("open", given | {"mode": "create" if mode == "xb" else "overwrite"})
+        options = with_defaults(self._write_defaults, own)
+        if mode != "ab" and given.get("size"):
+            options["expected_size"] = given["size"]
+        return options
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""From the arguments that people have for fsspec and s3fs to Tidegate's.
+"""From the arguments that people have for the verbs of fsspec and s3fs to Tidegate's.
 
 Each is honoured or refused by name. None stands for an argument that is not given.
 """
@@ -10,13 +10,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 from tidegate._errors import InvalidArgumentError
-
-_S3FS_SETTINGS = {
-    "key": "access_key_id",
-    "secret": "secret_access_key",
-    "region_name": "region",
-    "anon": "skip_signature",
-}
 
 # They tune another filesystem's caches and requests, and cannot change a result.
 _HINTS = frozenset(
@@ -46,9 +39,11 @@ _WRITE_OPTIONS = (
     "content_headers",
     "tags",
     "storage_class",
+    "acl",
     "timeout",
 )
 _S3FS_OPTIONS = {
+    "ACL": "acl",
     "ContentType": "content_type",
     "IfMatch": "if_unchanged",
     "Metadata": "metadata",
@@ -64,15 +59,6 @@ _S3FS_HEADERS = {
 }
 
 
-def as_settings(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The library refuses a setting that it does not know."""
-    settings: dict[str, Any] = {}
-    for name, value in _flattened(options, "client_kwargs"):
-        if (name, value) != ("anon", False):
-            _set_once(settings, _S3FS_SETTINGS.get(name, name), value)
-    return settings
-
-
 def write_options(verb: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """The keywords for `Store.put` or `Store.open_writer`; only those that `given` sets.
 
@@ -84,21 +70,27 @@ def write_options(verb: str, given: Mapping[str, Any]) -> dict[str, Any]:
         if name == "mode":
             check_choice("mode", value, "create", "overwrite")
             if value == "create":
-                _set_once(options, "if_absent", True)
+                set_once(options, "if_absent", True)
         elif name == "IfNoneMatch" and value == "*":
-            _set_once(options, "if_absent", True)
+            set_once(options, "if_absent", True)
         elif name == "Tagging":
-            _set_once(options, "tags", _parse_tags(value))
+            set_once(options, "tags", _parse_tags(value))
         elif name in _S3FS_HEADERS:
-            _set_once(headers, _S3FS_HEADERS[name], _as_header(value))
+            set_once(headers, _S3FS_HEADERS[name], _as_header(value))
         elif name == "content_headers":
             for header, text in dict(value).items():
-                _set_once(headers, str(header).lower(), text)
+                set_once(headers, str(header).lower(), text)
         elif (own := _S3FS_OPTIONS.get(name, name)) not in _WRITE_OPTIONS:
             raise _refusal(verb, name, _WRITE_OPTIONS)
         elif (own, value) != ("content_type", ""):
-            _set_once(options, own, value)
+            set_once(options, own, value)
     return options | {"content_headers": headers} if headers else options
+
+
+def with_defaults(defaults: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    """Both come from `write_options`. What a call gives wins, header by header."""
+    headers = defaults.get("content_headers", {}) | options.get("content_headers", {})
+    return {**defaults, **options} | ({"content_headers": headers} if headers else {})
 
 
 def read_options(verb: str, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -121,25 +113,25 @@ def _only(verb: str, given: Mapping[str, Any], known: tuple[str, ...]) -> dict[s
     for name, value in _meant(given):
         if (own := _S3FS_OPTIONS.get(name, name)) not in known:
             raise _refusal(verb, name, known)
-        _set_once(options, own, value)
+        set_once(options, own, value)
     return options
 
 
-def _flattened(given: Mapping[str, Any], group: str) -> Iterator[tuple[str, Any]]:
+def flattened(given: Mapping[str, Any], group: str) -> Iterator[tuple[str, Any]]:
     for name, value in given.items():
         if name == group and isinstance(value, Mapping):
-            yield from _flattened(value, group)
+            yield from flattened(value, group)
         elif value is not None:
             yield name, value
 
 
 def _meant(given: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    for name, value in _flattened(given, "s3_additional_kwargs"):
+    for name, value in flattened(given, "s3_additional_kwargs"):
         if name not in _HINTS and (value or name not in _OFF_BY_DEFAULT):
             yield name, value
 
 
-def _set_once(options: dict[str, Any], name: str, value: object) -> None:
+def set_once(options: dict[str, Any], name: str, value: object) -> None:
     if options.setdefault(name, value) != value:
         raise InvalidArgumentError(f"{name} is given under two names, with different values")
 

@@ -17,7 +17,7 @@ from tidegate._fsspec.blocking import run_on
 from tidegate._fsspec.browsing import BrowsingFileSystem, check_depth
 from tidegate._fsspec.jobs import BytesReporter, FilesReporter, Reporter
 from tidegate._fsspec.naming import Name, Paths
-from tidegate._fsspec.options import check_choice, timeout_of, write_options
+from tidegate._fsspec.options import check_choice, timeout_of, with_defaults, write_options
 from tidegate._fsspec.paths import Place
 from tidegate._process import settings_as_text
 
@@ -52,6 +52,7 @@ class _Disk(BrowsingFileSystem):
 
 class TransferringFileSystem(BrowsingFileSystem):
     _settings: dict[str, Any]
+    _write_defaults: dict[str, Any]
 
     @functools.cached_property
     def _disk(self) -> _Disk:
@@ -173,13 +174,14 @@ class TransferringFileSystem(BrowsingFileSystem):
         check_depth(maxdepth)
         source_fs = self._disk if verb == "put" else self
         target_fs = self._disk if verb == "get" else self
-        write = {} if verb == "get" else write_options(verb, kwargs)
+        own = {} if verb == "get" else write_options(verb, kwargs)
+        write = {} if verb == "get" else with_defaults(self._write_defaults, own)
         timeout = timeout_of(verb, kwargs) if verb == "get" else write.pop("timeout", None)
         async with asyncio.timeout(timeout or None):
             pairs = await naming.pair_up(
                 source_fs, sources, target_fs, targets, recursive, maxdepth, deletes=verb == "mv"
             )
-            if source_fs is target_fs and not write:
+            if source_fs is target_fs and own.keys() <= {"timeout"}:
                 pairs = naming.without_those_in_place(self, verb, pairs)
             if recursive:
                 pairs = naming.without_those_taken_along(pairs)

@@ -67,6 +67,24 @@ RestCall Container::Call(std::string_view verb, std::string method, const std::s
   return call;
 }
 
+Task<Result<std::string>> Container::Presign(std::string key, PresignOptions options,
+                                             Cancellation cancel) {
+  std::shared_ptr<const FoundCredentials> found;
+  if (credentials()) {
+    TG_AWAIT_ASSIGN(found, credentials()->Get(std::move(cancel)));
+  }
+  if (!found || found->credentials.secret.empty()) {
+    co_return Error(Code::kUnsupported,
+                    "on Azure only an account key can sign a URL; give account_key or a "
+                    "connection string that holds one");
+  }
+  const bool writes = options.method == PresignOptions::Method::kPut;
+  const std::string sas =
+      SignBlobSas(account_, found->credentials.secret, fmt::format("/{}/{}", name_, key),
+                  writes ? "cw" : "r", SigningTime() + options.expires_in);
+  co_return fmt::format("{}{}?{}", endpoint_.origin(), PathOf(name_, key), sas);
+}
+
 std::string Container::SourceUrl(const std::string& key, const WriteTarget& to) const {
   return endpoint_.origin() + PathOf(to.foreign ? to.foreign->bucket : name_, key);
 }

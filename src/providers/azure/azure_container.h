@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "http/message.h"
 #include "providers/remote.h"
@@ -25,6 +26,8 @@ class Container final : public RestSession, private Protocol {
   Task<Result<Response>> Send(RestCall call, Cancellation cancel) {
     return RestSession::Send(std::move(call), *this, std::move(cancel));
   }
+  // As Provider::Presign, with a service SAS.
+  Task<Result<std::string>> Presign(std::string key, PresignOptions options, Cancellation cancel);
 
   const Endpoint& endpoint() const { return endpoint_; }
   const std::string& account() const { return account_; }
@@ -43,6 +46,11 @@ class Container final : public RestSession, private Protocol {
 
 // One page, without the directories that a hierarchical account lists among its blobs.
 Task<Result<ListPage>> ListBlobs(Container& container, ListOptions options, Cancellation cancel);
+
+// As Store's verbs for buckets.
+Task<Status> CreateContainer(Container& container, Cancellation cancel);
+Task<Status> DeleteContainer(Container& container, Cancellation cancel);
+Task<Result<std::vector<BucketInfo>>> ListContainers(Container& container, Cancellation cancel);
 
 // Judges a reply, or one part of a batch's, by its status and error code. `condition` is the one
 // that a write stated.

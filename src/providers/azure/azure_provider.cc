@@ -93,6 +93,7 @@ class BlobProvider : public Provider {
                 .content_headers = kCommonContentHeaderNames,
                 .takes_tags = true,
                 .takes_storage_class = true,
+                .manages_buckets = true,
                 .lists_in_order = false,  // A hierarchical account does not.
                 .holds_folder_markers = !keys_are_paths,
                 .keeps_empty_directories = true,
@@ -336,6 +337,31 @@ class BlobProvider : public Provider {
     const auto document = ParseXml(reply->body);
     if (!document || document->name != "BlockList") co_return *NotFromAzure(*reply).error;
     co_return PartsAmong(upload, (*document)["UncommittedBlocks"]);
+  }
+
+  Task<Result<std::vector<UploadInfo>>> ListUploads(std::string /*prefix*/,
+                                                    Cancellation /*cancel*/) override {
+    co_return Error(Code::kUnsupported,
+                    "Azure has no list of unfinished uploads; it drops their blocks at the next "
+                    "write to the key, or after a week");
+  }
+
+  Task<Status> CreateBucket(Cancellation cancel) override {
+    return CreateContainer(container_, std::move(cancel));
+  }
+
+  Task<Status> DeleteBucket(Cancellation cancel) override {
+    return DeleteContainer(container_, std::move(cancel));
+  }
+
+  Task<Result<std::vector<BucketInfo>>> ListBuckets(Cancellation cancel) override {
+    return ListContainers(container_, std::move(cancel));
+  }
+
+  Task<Result<std::string>> Presign(std::string key, PresignOptions options,
+                                    Cancellation cancel) override {
+    TG_AWAIT_CHECK(guard_.Check(key, cancel));
+    TG_AWAIT_RETURN(container_.Presign(std::move(key), options, std::move(cancel)));
   }
 
  private:

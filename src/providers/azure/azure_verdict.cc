@@ -37,6 +37,8 @@ constexpr auto kMeanings = std::to_array<Meaning>({
 
     {"ContainerNotFound", Verdict::kPermanent, Code::kBucketNotFound,
      "the container does not exist; check its name and the account, or create it"},
+    {"ContainerAlreadyExists", Verdict::kPermanent, Code::kAlreadyExists},
+    {"ContainerBeingDeleted", Verdict::kPermanent, Code::kFailed},
     {"BlobAlreadyExists", Verdict::kConflict, Code::kAlreadyExists},
     {"PathAlreadyExists", Verdict::kConflict, Code::kAlreadyExists},
     {"BlobArchived", Verdict::kPermanent, Code::kFailed, kArchived},

@@ -51,6 +51,16 @@ Status SetCondition(Request& request, const Condition& condition) {
   return {};
 }
 
+void SetAcl(Request& request, std::string_view parameter, const WriteTarget& target) {
+  if (target.acl.empty()) return;
+  // The JSON API spells "public-read" as "publicRead".
+  std::string name;
+  for (const std::string_view word : Split(target.acl, '-')) {
+    name += name.empty() ? std::string(word) : Upper(word.substr(0, 1)).append(word.substr(1));
+  }
+  request.query.emplace_back(parameter, std::move(name));
+}
+
 std::string ContentTypeOf(const WriteTarget& target) {
   return target.content_type.empty() ? "application/octet-stream" : target.content_type;
 }

@@ -17,6 +17,9 @@ bool IsGeneration(std::string_view revision);
 // Puts the condition of a write into its query. Fails if the condition can never hold.
 Status SetCondition(Request& request, const Condition& condition);
 
+// Puts the target's ACL, if it has one, into the query as `parameter`.
+void SetAcl(Request& request, std::string_view parameter, const WriteTarget& target);
+
 std::string ContentTypeOf(const WriteTarget& target);
 
 // The JSON resource of a new object. `checksum` may be empty.

@@ -2,9 +2,11 @@
 #include <set>
 #include <utility>
 
+#include "async/wait.h"
 #include "base/text.h"
 #include "providers/gcs/auth/google_plan.h"
 #include "providers/gcs/gcs_objects.h"
+#include "providers/gcs/gcs_presign.h"
 #include "providers/gcs/gcs_scheme.h"
 #include "providers/gcs/gcs_session.h"
 #include "providers/gcs/gcs_uploads.h"
@@ -45,7 +47,8 @@ Task<Result<T>> ExplainRefusedClass(std::string storage_class, Task<Result<T>> w
 
 class GcsProvider : public Provider {
  public:
-  explicit GcsProvider(Session session) : session_(std::move(session)) {}
+  GcsProvider(Session session, std::string project, std::optional<google::ServiceKey> signer)
+      : session_(std::move(session)), project_(std::move(project)), signer_(std::move(signer)) {}
 
   const ProviderTraits& traits() const override {
     static constexpr ProviderTraits kTraits{.writes_in_doubt = true,
@@ -56,6 +59,8 @@ class GcsProvider : public Provider {
                                             .max_delete_batch = kLargestBatch,
                                             .content_headers = kCommonContentHeaderNames,
                                             .takes_storage_class = true,
+                                            .takes_acl = true,
+                                            .manages_buckets = true,
                                             .max_composed = 32};
     return kTraits;
   }
@@ -152,9 +157,7 @@ class GcsProvider : public Provider {
     }
     // A rewrite that gives a class inherits nothing from its source.
     TG_AWAIT_ASSIGN(ObjectInfo source, HeadSource(from, to, cancel));
-    to.content_type = source.content_type;
-    to.metadata = source.metadata;
-    to.content_headers = source.content_headers;
+    Inherit(to, source);
     TG_AWAIT_RETURN(CopyWhole(std::move(source), std::move(to), {}, std::move(cancel)));
   }
 
@@ -210,6 +213,7 @@ class GcsProvider : public Provider {
     NoteStored(target.content_headers);
     RestCall call = session_.Call("complete the upload of", RequestClass::kWrite, target.key,
                                   "POST", session_.ObjectPath(target.key) + "/compose");
+    SetAcl(call.request, "destinationPredefinedAcl", target);
     call.condition = target.condition;
     TG_CO_CHECK(SetCondition(call.request, target.condition));
     std::string list;
@@ -229,6 +233,31 @@ class GcsProvider : public Provider {
 
   Task<Status> AbortUpload(const Upload& upload, Cancellation cancel) override {
     return CancelUpload(session_, upload, std::move(cancel));
+  }
+
+  Task<Status> CreateBucket(Cancellation cancel) override {
+    return CreateGcsBucket(session_, project_, std::move(cancel));
+  }
+
+  Task<Status> DeleteBucket(Cancellation cancel) override {
+    return DeleteGcsBucket(session_, std::move(cancel));
+  }
+
+  Task<Result<std::vector<BucketInfo>>> ListBuckets(Cancellation cancel) override {
+    return ListGcsBuckets(session_, project_, std::move(cancel));
+  }
+
+  Task<Result<std::string>> Presign(std::string key, PresignOptions options,
+                                    Cancellation /*cancel*/) override {
+    if (!signer_) {
+      co_return Error(Code::kUnsupported,
+                      "on GCS only a service account's key can sign a URL; give its file as the "
+                      "setting service_account, or in GOOGLE_APPLICATION_CREDENTIALS");
+    }
+    const google::ServiceKey& signer = *signer_;
+    const WallTime now = session_.loop().WallNow();
+    const auto sign = [&] { return SignUrl(session_, signer, key, options, now); };
+    TG_AWAIT_RETURN(RunBlocking(session_.loop(), sign));
   }
 
  private:
@@ -259,6 +288,7 @@ class GcsProvider : public Provider {
   RestCall RewriteCall(std::string_view from, const WriteTarget& to) const {
     RestCall call = session_.Call("copy to", RequestClass::kWrite, to.key, "POST",
                                   session_.RewritePath(from, to));
+    SetAcl(call.request, "destinationPredefinedAcl", to);
     call.mutates = true;
     return call;
   }
@@ -284,6 +314,8 @@ class GcsProvider : public Provider {
   }
 
   Session session_;
+  std::string project_;
+  std::optional<google::ServiceKey> signer_;
   BatchSupport batch_support_ = BatchSupport::kUnknown;
   // A download does not tell a stored Cache-Control from an equal default, and asking after each
   // would double the requests. So only the values that some object was seen to store are asked
@@ -299,6 +331,25 @@ Result<std::optional<Endpoint>> FindEmulator(const Environment& environment) {
   auto endpoint = ParseEndpoint(host);
   if (!endpoint) return WithContext("variable STORAGE_EMULATOR_HOST", endpoint.error());
   return std::optional(*std::move(endpoint));
+}
+
+// Empty if nothing names one.
+std::string FindProject(const RemoteRequest& request, const google::Plan& source) {
+  const std::string& given = request.settings.own<GcsSettings>().project_id;
+  if (!given.empty()) return given;
+  std::string named(Trim(request.environment.Get("GOOGLE_CLOUD_PROJECT").value_or("")));
+  const auto* account = std::get_if<google::Account>(&source.origin);
+  return named.empty() && account != nullptr ? account->project : named;
+}
+
+// The key of the very account that requests are made as, if we hold it.
+std::optional<google::ServiceKey> FindSigner(const RemoteRequest& request,
+                                             const google::Plan& source) {
+  const auto* account = std::get_if<google::Account>(&source.origin);
+  if (account == nullptr || !account->impersonations.empty()) return std::nullopt;
+  if (request.has_callback && !source.in_settings) return std::nullopt;
+  const auto* key = std::get_if<google::ServiceKey>(&account->proof);
+  return key == nullptr ? std::nullopt : std::optional(*key);
 }
 
 }  // namespace
@@ -318,11 +369,13 @@ Result<RemotePlan> PlanGcs(const RemoteRequest& request) {
   if (endpoint.path.ends_with(kApi)) endpoint.path.resize(endpoint.path.size() - kApi.size());
 
   const std::string& bucket = request.url.bucket;
+  const std::string project = gcs::FindProject(request, source);
+  const auto signer = gcs::FindSigner(request, source);
   const auto make = [=](const RemoteParts& parts) -> std::shared_ptr<Provider> {
     auto credentials =
         parts.settings.skip_signature ? nullptr : google::MakeCredentials(parts, source);
     return std::make_shared<gcs::GcsProvider>(
-        gcs::Session(parts.http, endpoint, bucket, std::move(credentials)));
+        gcs::Session(parts.http, endpoint, bucket, std::move(credentials)), project, signer);
   };
   return RemotePlan{.endpoint = endpoint.ToString(),
                     .bucket = bucket,

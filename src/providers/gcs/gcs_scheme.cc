@@ -19,6 +19,7 @@ constexpr auto kGcsSettings = std::to_array<Setting>({
      Into<&GcsSettings::service_account_key>},
     {"application_credentials", SettingGroup::kCredential, ParseLine,
      Into<&GcsSettings::application_credentials>},
+    {"project_id", SettingGroup::kCredential, ParseWord, Into<&GcsSettings::project_id>},
 });
 constexpr auto kGcsExclusiveSettings = std::to_array<std::string_view>(
     {"bearer_token service_account service_account_key application_credentials"});

@@ -16,6 +16,7 @@ struct GcsSettings {
   std::string service_account_path;
   std::string service_account_key;  // The JSON text itself.
   std::string application_credentials;
+  std::string project_id;
 };
 
 }  // namespace tidegate::internal

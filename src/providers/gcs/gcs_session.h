@@ -21,7 +21,8 @@ class Session : public RestSession {
           std::shared_ptr<CredentialCache> credentials);
 
   // Each gives a path below the endpoint's.
-  std::string ListPath() const { return "/storage/v1/b/" + bucket_ + "/o"; }
+  std::string BucketPath() const { return "/storage/v1/b/" + bucket_; }
+  std::string ListPath() const { return BucketPath() + "/o"; }
   std::string UploadPath() const { return "/upload" + ListPath(); }
   std::string ObjectPath(std::string_view key) const;
   std::string RewritePath(std::string_view from, const WriteTarget& to) const;
@@ -41,6 +42,9 @@ class Session : public RestSession {
   Task<Result<ObjectInfo>> Head(std::string key, bool urgent, Cancellation cancel);
   // Sends a call that makes an object.
   Task<Result<PutResult>> Publish(RestCall call, Settle settle, Cancellation cancel);
+
+  const Endpoint& endpoint() const { return endpoint_; }
+  const std::string& encoded_bucket() const { return bucket_; }
 
  private:
   Endpoint endpoint_;
@@ -62,6 +66,12 @@ inline constexpr std::string_view kBadChecksum = "BadDigest";
 
 // What a reply of the JSON or the XML API means. `condition` is the one that the request stated.
 Outcome JudgeReply(const Response& response, const Condition& condition = {});
+
+// As in Store. `project` may be empty, which is refused.
+Task<Status> CreateGcsBucket(Session& session, std::string project, Cancellation cancel);
+Task<Status> DeleteGcsBucket(Session& session, Cancellation cancel);
+Task<Result<std::vector<BucketInfo>>> ListGcsBuckets(Session& session, std::string project,
+                                                     Cancellation cancel);
 
 inline constexpr std::size_t kLargestBatch = 100;
 

@@ -23,6 +23,7 @@ Result<RestCall> StartingCall(const Session& session, std::string_view verb,
   RestCall call =
       session.Call(verb, RequestClass::kWrite, target.key, "POST", session.UploadPath());
   call.request.query = {{"uploadType", std::move(upload_type)}, {"name", target.key}};
+  SetAcl(call.request, "predefinedAcl", target);
   call.condition = target.condition;
   call.on_failure = TreatAsMissingBucket;
   TG_CHECK(SetCondition(call.request, target.condition));

@@ -193,6 +193,7 @@ ProviderTraits S3Dialect::traits() const {
           .streams_parts = true,
           .uploads_outlive_process = true,
           .equal_parts = equal_parts,
+          .restates_copies = true,
           .min_part_size = min_part_size,
           .max_part_size = 5 * kGiB,
           .max_parts = 10000,
@@ -201,6 +202,8 @@ ProviderTraits S3Dialect::traits() const {
           .content_headers = content_headers,
           .takes_tags = takes_tags,
           .takes_storage_class = true,
+          .takes_acl = true,
+          .manages_buckets = true,
           // Directory buckets do not.
           .lists_in_order = false,
           .revisions_are_etags = true,

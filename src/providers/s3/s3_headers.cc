@@ -88,6 +88,7 @@ void SetAttributes(Headers& headers, const WriteTarget& target) {
   }
   if (!tags.empty()) headers.Set("x-amz-tagging", std::move(tags));
   if (!target.storage_class.empty()) headers.Set("x-amz-storage-class", target.storage_class);
+  if (!target.acl.empty()) headers.Set("x-amz-acl", target.acl);
 }
 
 ObjectInfo ReadObjectInfo(const Headers& headers, std::span<const std::string_view> kept) {

@@ -20,7 +20,7 @@ inline constexpr std::string_view kChecksumKey = "tidegate-checksum";
 // The revision of an empty object, on most stores.
 inline constexpr std::string_view kMd5OfNothing = "d41d8cd98f00b204e9800998ecf8427e";
 
-// The content type, the content headers, the metadata, the tags and the storage class.
+// The content type, the content headers, the metadata, the tags, the storage class and the ACL.
 void SetAttributes(Headers& headers, const WriteTarget& target);
 
 // A class that the store states, as in ObjectInfo.

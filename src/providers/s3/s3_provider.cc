@@ -110,8 +110,9 @@ class S3Provider final : public S3Uploader {
                         {.http_status = 400});
       }
       call.copied_bytes = source->size;
-      RestateRareHeaders(*std::move(source), to, call.request.headers);
-    } else if (const int status = source.error().http_status(); status != 403 && status != 404) {
+      RestateProperties(*source, to, call.request.headers);
+    } else if (const int status = source.error().http_status();
+               Restates(to) || (status != 403 && status != 404)) {
       // After those two, the copy will be refused as well, with a body that says why.
       co_return source.error();
     }
@@ -148,6 +149,18 @@ class S3Provider final : public S3Uploader {
 
   Task<Result<std::vector<BucketInfo>>> ListBuckets(Cancellation cancel) override {
     return ListS3Buckets(session_, std::move(cancel));
+  }
+
+  Task<Result<std::string>> Presign(std::string key, PresignOptions options,
+                                    Cancellation cancel) override {
+    Headers encryption;
+    if (options.method == PresignOptions::Method::kPut) SetEncryption(encryption);
+    if (encryption.begin() != encryption.end()) {
+      co_return Error(Code::kUnsupported,
+                      "a presigned PUT cannot carry the encryption settings; leave them out, and "
+                      "the bucket's default applies");
+    }
+    TG_AWAIT_RETURN(session_.Presign(std::move(key), options, std::move(cancel)));
   }
 
  private:
@@ -195,13 +208,11 @@ class S3Provider final : public S3Uploader {
     return on_minio && (HasRareHeaders(source) || !source.checksum.empty());
   }
 
-  // For a source with rare headers, all that it has besides tags goes into `to`, and `headers` has
-  // the store use that.
-  static void RestateRareHeaders(ObjectInfo source, WriteTarget& to, Headers& headers) {
-    if (!HasRareHeaders(source)) return;
-    to.content_type = std::move(source.content_type);
-    to.metadata = std::move(source.metadata);
-    to.content_headers = std::move(source.content_headers);
+  // S3 takes a copy's properties all from its source or all from the request. So where some are
+  // given, or are rare, the rest go into `to`, and `headers` has the store use that.
+  static void RestateProperties(const ObjectInfo& source, WriteTarget& to, Headers& headers) {
+    if (!Restates(to) && !HasRareHeaders(source)) return;
+    Inherit(to, source);
     headers.Set("x-amz-metadata-directive", "REPLACE");
     headers.Set("x-amz-copy-source-if-match", EtagOfRevision(source.revision));
   }

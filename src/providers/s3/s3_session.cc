@@ -234,6 +234,30 @@ Task<bool> S3Session::IsInAnotherRegion(std::string tried, bool urgent, Cancella
   co_return address_.region() != tried;
 }
 
+Task<Result<std::string>> S3Session::Presign(std::string key, PresignOptions options,
+                                             Cancellation cancel) {
+  if (!signs()) {
+    co_return Error(Code::kUnsupported, "there are no keys to sign with under skip_signature");
+  }
+  TG_AWAIT_ASSIGN(const auto found, credentials()->Get(cancel));
+  // On AWS the region in the settings is only where to start, and a URL cannot follow a redirect.
+  const bool guessed = settings_.region.empty() && dialect().hosts.empty();
+  if (!ever_let_in_ && (guessed || &dialect() == &AmazonDialect())) {
+    TG_AWAIT_VOID(IsInAnotherRegion(address_.region(), /*urgent=*/false, cancel));
+    TG_CO_CHECK(cancel.Check());
+    if (!asked_for_region_ && settings_.region.empty()) {
+      co_return Error(Code::kUnavailable,
+                      "the store did not tell the bucket's region; give the setting region");
+    }
+  }
+  Request request{.method = options.method == PresignOptions::Method::kPut ? "PUT" : "GET"};
+  address_.Aim(request, key);
+  if (settings_.request_payer) request.query.emplace_back("x-amz-request-payer", "requester");
+  signer_.SignQuery(request, found->credentials, address_.region(), SigningTime(),
+                    options.expires_in);
+  co_return request.Origin() + request.Target();
+}
+
 Task<Result<S3Reply>> S3Session::Send(RestCall call, Cancellation cancel) {
   // AWS refuses a HEAD that is signed for the wrong region with a bare 400 (boto/botocore#1413).
   std::optional<RestCall> again;

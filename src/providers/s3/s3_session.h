@@ -48,6 +48,8 @@ class S3Session : public RestSession {
   Task<Result<S3Reply>> Send(RestCall call, Cancellation cancel);
   // For a call whose `inspect` needs the reply's parsed body, which it finds in `document`.
   Task<Result<Response>> Send(RestCall call, XmlElement& document, Cancellation cancel);
+  // As Provider::Presign.
+  Task<Result<std::string>> Presign(std::string key, PresignOptions options, Cancellation cancel);
 
   const S3Address& address() const { return address_; }
   const S3Dialect& dialect() const { return address_.dialect(); }

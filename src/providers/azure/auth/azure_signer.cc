@@ -59,11 +59,16 @@ void Authorize(Request& request, std::string_view account, const Credentials* cr
 
 std::string SignForReading(std::string_view account, std::string_view key, std::string_view blob,
                            WallTime now) {
-  const std::string expiry = FormatIsoTime(now + std::chrono::hours(1));
-  const std::string text = fmt::format("r\n\n{}\n/blob/{}{}\n\n\n\n{}\nb\n\n\n\n\n\n\n", expiry,
-                                       account, blob, kApiVersion);
-  return fmt::format("sv={}&sr=b&sp=r&se={}&sig={}", kApiVersion, PercentEncode(expiry),
-                     PercentEncode(SignWithKey(key, text)));
+  return SignBlobSas(account, key, blob, "r", now + std::chrono::hours(1));
+}
+
+std::string SignBlobSas(std::string_view account, std::string_view key, std::string_view blob,
+                        std::string_view permissions, WallTime end) {
+  const std::string expiry = FormatIsoTime(end);
+  const std::string text = fmt::format("{}\n\n{}\n/blob/{}{}\n\n\n\n{}\nb\n\n\n\n\n\n\n",
+                                       permissions, expiry, account, blob, kApiVersion);
+  return fmt::format("sv={}&sr=b&sp={}&se={}&sig={}", kApiVersion, permissions,
+                     PercentEncode(expiry), PercentEncode(SignWithKey(key, text)));
 }
 
 Result<Credentials> ReadAccountKey(std::string_view text, std::string_view source) {

@@ -35,5 +35,8 @@ void Authorize(Request& request, std::string_view account, const Credentials* cr
 // encoded, and `key` is in base64.
 std::string SignForReading(std::string_view account, std::string_view key, std::string_view blob,
                            WallTime now);
+// The same with any `permissions`, in Azure's letters, and any end.
+std::string SignBlobSas(std::string_view account, std::string_view key, std::string_view blob,
+                        std::string_view permissions, WallTime end);
 
 }  // namespace tidegate::internal::azure

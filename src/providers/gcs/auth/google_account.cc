@@ -52,7 +52,8 @@ Result<Account> ReadServiceAccount(const JsonValue& file) {
   key.private_key = WithRealLineEnds(std::move(pem));
   TG_CHECK(SignJwt("{}", key.private_key, ""));
   Account account{.fields = {{"grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"}},
-                  .proof = std::move(key)};
+                  .proof = std::move(key),
+                  .project = TextOf(file, "project_id")};
   TG_ASSIGN(account.token_request, UrlIn(file, "token_uri", kOauthUrl));
   return account;
 }
@@ -223,12 +224,17 @@ Result<std::string> SignJwt(std::string_view claims, std::string_view pem,
   const std::string header = fmt::format(R"({{"alg":"RS256","typ":"JWT"{}}})",
                                          key_id.empty() ? "" : R"(,"kid":)" + QuoteJson(key_id));
   const std::string text = Base64Url(header) + '.' + Base64Url(claims);
-  const auto signature = SignRsaSha256(text, pem);
+  TG_ASSIGN(const std::string signature, SignText(text, pem));
+  return text + '.' + Base64Url(signature);
+}
+
+Result<std::string> SignText(std::string_view text, std::string_view pem) {
+  auto signature = SignRsaSha256(text, pem);
   ERR_clear_error();
   if (!signature) {
     return InvalidArgument("\"private_key\" is not an RSA key in PEM form with no passphrase");
   }
-  return text + '.' + Base64Url(*signature);
+  return *std::move(signature);
 }
 
 }  // namespace tidegate::internal::google

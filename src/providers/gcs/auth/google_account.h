@@ -40,6 +40,7 @@ struct Account {
 
   // Each trades the token so far for a service account's, and lacks only its Authorization.
   std::vector<Request> impersonations;
+  std::string project{};  // Empty if the file names none.
 };
 
 // The scope that an account's own token needs.
@@ -47,6 +48,9 @@ std::string_view ScopeOf(const Account& account);
 
 // An error names the field at fault, and never a secret.
 Result<Account> ParseAccount(std::string_view text);
+
+// The RSA signature of the SHA-256 of `text`. Otherwise as SignJwt.
+Result<std::string> SignText(std::string_view text, std::string_view pem);
 
 // A JSON Web Token of `claims`, signed with RS256. `key_id` may be empty. Fails unless `pem` is an
 // RSA private key with no passphrase. Thread-safe.

@@ -140,4 +140,27 @@ void SigV4Signer::Sign(Request& request, const Credentials& credentials, std::st
   request.headers.Set("authorization", scratch_);
 }
 
+void SigV4Signer::SignQuery(Request& request, const Credentials& credentials,
+                            std::string_view region, WallTime time, std::chrono::seconds lifetime) {
+  const std::string timestamp = Timestamp(time);
+  const std::string_view day(timestamp.data(), 8);
+  std::string scope;
+  Append(scope, {day, "/", region, "/", service_, "/", kTerminator});
+  request.query.emplace_back("X-Amz-Algorithm", kAlgorithm);
+  request.query.emplace_back("X-Amz-Credential", credentials.key_id + '/' + scope);
+  request.query.emplace_back("X-Amz-Date", timestamp);
+  request.query.emplace_back("X-Amz-Expires", std::to_string(lifetime.count()));
+  request.query.emplace_back("X-Amz-SignedHeaders", "host");
+  if (!credentials.token.empty()) {
+    request.query.emplace_back("X-Amz-Security-Token", credentials.token);
+  }
+  std::string canonical;
+  AppendCanonicalRequest(canonical, request, request.path, {{"host", request.host}},
+                         kUnsignedPayload);
+  std::string text;
+  Append(text, {kAlgorithm, "\n", timestamp, "\n", scope, "\n", Hex(Sha256(canonical))});
+  request.query.emplace_back("X-Amz-Signature",
+                             Hex(HmacSha256(SigningKey(credentials.secret, day, region), text)));
+}
+
 }  // namespace tidegate::internal

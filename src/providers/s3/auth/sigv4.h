@@ -22,6 +22,11 @@ class SigV4Signer {
   void Sign(Request& request, const Credentials& credentials, std::string_view region,
             WallTime time, std::string_view payload_hash);
 
+  // Signs a request to S3 in its query instead, for whoever sends it within `lifetime`, with any
+  // body and any headers.
+  void SignQuery(Request& request, const Credentials& credentials, std::string_view region,
+                 WallTime time, std::chrono::seconds lifetime);
+
  private:
   const std::string& SigningKey(std::string_view secret, std::string_view day,
                                 std::string_view region);
