@@ -4,6 +4,7 @@
 
 #include "base/time.h"
 #include "cli/small_verb.h"
+#include "config/scheme.h"
 #include "transfer/verbs.h"
 
 namespace tidegate::cli {

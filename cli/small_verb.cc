@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/url_secrets.h"
+#include "cli/reporter.h"
 
 namespace tidegate::cli {
 
@@ -40,7 +41,7 @@ ExitCode RunSmallVerb(const Arguments& arguments, Console& console,
     const auto location =
         locator.Locate(arguments.operands[i], arguments.settings[i], transfer::Use::kManage);
     const internal::Status ended =
-        location ? verb({arguments, console, reporter, job, *location}) : location.error();
+        location ? verb({arguments, console, job, *location}) : location.error();
     // A malformed URL is not repeated, since it may hold a password.
     if (!ended) job.Refuse(ended.error(), location ? location->text : "");
     const bool unusable = !location && location.error().code() == Code::kUnsupported;

@@ -9,7 +9,7 @@
 #include "cli/arguments.h"
 #include "cli/console.h"
 #include "cli/process.h"
-#include "cli/reporter.h"
+#include "transfer/job.h"
 #include "transfer/location.h"
 
 // The frame around the verbs that copy nothing and print their own results: du, presign, mb, rb,
@@ -34,7 +34,6 @@ struct SmallVerb {
 
   const Arguments& arguments;
   Console& console;
-  Reporter& reporter;
   transfer::Job& job;
   const transfer::Location& location;
 };

@@ -8,7 +8,7 @@
 
 namespace tidegate::cli {
 
-// The operands. If there are several, the last is the destination.
+// The operands. Of a verb that copies, the last is the destination.
 Result<std::vector<transfer::Location>> LocateAll(const Arguments& arguments, const Client& client,
                                                   Reporter& reporter);
 

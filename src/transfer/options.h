@@ -52,6 +52,8 @@ struct Options {
   bool delete_extra = false;  // Sync deletes what the source lacks.
   Filter filter{};
   std::string index_folder{};  // Where sync keeps its indexes. Empty for none.
+  // What every copy is written with. It wins over what the source has.
+  std::optional<WriterOptions> write{};
 
   // The rest are the conventions of fsspec, where they differ from the command's.
 
@@ -63,8 +65,6 @@ struct Options {
   // goes.
   bool takes_folders_themselves = false;
   bool local_metadata = false;  // Local files give and take a content type and metadata too.
-  // What every copy is written with. It wins over what the source has.
-  std::optional<WriterOptions> write{};
 };
 
 }  // namespace tidegate::transfer

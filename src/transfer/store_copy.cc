@@ -43,10 +43,10 @@ bool FileCopy::inside_store() const {
   const StoreIdentity& source = from->root->store.identity();
   const StoreIdentity& target = to->root->store.identity();
   const bool one_endpoint = !source.endpoint.empty() && source.endpoint == target.endpoint;
+  if (from->root != to->root && !one_endpoint) return false;
+  // Only a write can give tags, or a condition besides the job's own.
   const std::optional<WriterOptions>& write = options->write;
-  const bool needs_a_write =
-      write && (!write->tags.empty() || write->condition.kind() != Condition::Kind::kNone);
-  return (from->root == to->root || one_endpoint) && !needs_a_write;
+  return !write || (write->tags.empty() && write->condition.kind() == Condition::Kind::kNone);
 }
 
 Task<Result<Copied>> CopyInsideStore(Job& job, const FileCopy& file) {

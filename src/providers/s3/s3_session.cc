@@ -236,10 +236,13 @@ Task<bool> S3Session::IsInAnotherRegion(std::string tried, bool urgent, Cancella
 
 Task<Result<std::string>> S3Session::Presign(std::string key, PresignOptions options,
                                              Cancellation cancel) {
-  if (!signs()) {
-    co_return Error(Code::kUnsupported, "there are no keys to sign with under skip_signature");
+  std::shared_ptr<const FoundCredentials> found;
+  if (signs()) {
+    TG_AWAIT_ASSIGN(found, credentials()->Get(cancel));
   }
-  TG_AWAIT_ASSIGN(const auto found, credentials()->Get(cancel));
+  if (!found || found->credentials.secret.empty()) {
+    co_return Error(Code::kUnsupported, "requests go unsigned, so there are no keys to sign with");
+  }
   // On AWS the region in the settings is only where to start, and a URL cannot follow a redirect.
   const bool guessed = settings_.region.empty() && dialect().hosts.empty();
   if (!ever_let_in_ && (guessed || &dialect() == &AmazonDialect())) {
