@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -33,6 +34,23 @@ enum class ThrottleCause {
 // "none", "limit", "stray_errors" or "neighbour".
 std::string_view CauseName(ThrottleCause cause);
 
+// Counts times in a fixed amount of memory. Subtract an earlier snapshot to get the percentiles of
+// the time since then.
+class LatencyHistogram {
+ public:
+  void Add(std::chrono::nanoseconds time);
+  std::uint64_t count() const;
+  // The time that `percent` of those counted did not exceed; 50 gives the median. It is within 7%
+  // for times from 8 microseconds to an hour. Unset if nothing was counted.
+  std::optional<std::chrono::duration<double>> Percentile(double percent) const;
+
+  LatencyHistogram& operator+=(const LatencyHistogram& other);
+  LatencyHistogram& operator-=(const LatencyHistogram& earlier);
+
+ private:
+  std::array<std::uint64_t, 240> counts_{};
+};
+
 // The state of one limit: one class of requests to one bucket, or the calls through one Gate.
 // Counts run from the client's start.
 struct LimitMetrics {
@@ -53,11 +71,29 @@ struct LimitMetrics {
   ThrottleCause cause = ThrottleCause::kNone;
   std::uint64_t hedges = 0;      // Attempts sent beside a read that was late.
   std::uint64_t hedges_won = 0;  // Those that were answered first.
+  LatencyHistogram latencies{};  // Time in flight, of each attempt that has ended.
+  std::uint64_t served = 0;      // Attempts that got a final answer, even one such as "not found".
+  std::uint64_t bytes = 0;       // Of bodies sent and objects received so far, retries included.
+  std::uint64_t awaiting_credentials = 0;  // Attempts in flight that cannot be sent yet.
+  // Whether `max_concurrency`, `max_bytes_per_second` or `aimd_max_rate` holds requests back now.
+  bool capped = false;
+};
+
+// The appends to one table's log, and how contended it is. Counts run from the client's start.
+struct CommitMetrics {
+  std::string table{};           // Its URL, with no secret in it.
+  std::uint64_t commits = 0;     // Versions that this client has written.
+  std::uint64_t appends = 0;     // In those versions. Several may share one.
+  std::uint64_t lost_races = 0;  // Tries at a version that another writer took or held.
+  // Time for which appends were held back, after a race or to leave a version to others.
+  std::chrono::duration<double> backoff{};
 };
 
 struct Metrics {
   // Those that have been used. Stores whose pacing settings differ have separate limits.
   std::vector<LimitMetrics> limits{};
+  // The tables whose logs have been opened.
+  std::vector<CommitMetrics> tables{};
 
   // In Prometheus's text format, version 0.0.4. Limits with the same names are added up.
   std::string PrometheusText() const;

@@ -272,7 +272,11 @@ Result<std::shared_ptr<Committer>> Engine::OpenCommitter(std::string_view url,
     std::erase_if(committers_, [](const auto& known) { return known.second.expired(); });
     auto& shared = committers_[{table.ToString(), settings, environment.variables()}];
     committer = shared.lock();
-    if (!committer) shared = committer = std::make_shared<Committer>(own);
+    if (committer) return;
+    const std::string name = HideSecrets(table.ToString());
+    auto& metrics = commit_metrics_[name];
+    if (!metrics) metrics = std::make_shared<CommitMetrics>(CommitMetrics{.table = name});
+    shared = committer = std::make_shared<Committer>(own, metrics);
   });
   return committer;
 }
@@ -306,6 +310,7 @@ Metrics Engine::CollectMetrics() {
       for (const auto& pacer : bucket.second.pacers) pacer.second->AppendMetrics(metrics.limits);
     }
     for (const auto& gate : gates_) gate.second.second->AppendMetrics(metrics.limits);
+    for (const auto& table : commit_metrics_) metrics.tables.push_back(*table.second);
   });
   return metrics;
 }

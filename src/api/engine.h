@@ -83,6 +83,8 @@ class Engine {
   // By table. The same URL and settings can lead to another store once the environment changes.
   std::map<std::tuple<std::string, Settings, Environment::Variables>, std::weak_ptr<Committer>>
       committers_;
+  // By table. The counts outlive its committers.
+  std::map<std::string, std::shared_ptr<CommitMetrics>> commit_metrics_;
 };
 
 // Holds an object that belongs to the loop on behalf of a user's handle, and keeps the engine open.

@@ -52,6 +52,12 @@ class Family {
     Add(labels, sum.count(), "_sum");
     Add(labels, count, "_count");
   }
+  void AddQuantiles(const std::string& labels, const LatencyHistogram& times) {
+    for (const double percent : {50.0, 90.0, 99.0}) {
+      const auto time = times.Percentile(percent);
+      if (time) Add(fmt::format("{},quantile=\"{}\"", labels, percent / 100), time->count());
+    }
+  }
 
   std::string Text() const {
     if (values_.empty()) return "";
@@ -84,8 +90,19 @@ std::string LimitsText(const std::vector<LimitMetrics>& limits) {
   Family wait("wait_seconds", "summary", "Time that attempts spent in the queue.");
   Family latency("latency_seconds", "summary", "Time that ended attempts spent in flight.");
   Family cause("throttle_cause", "gauge", "1 for the likely cause of a limit's throttles.");
+  Family served("served_total", "counter", "Attempts that got a final answer.");
+  Family bytes("bytes_total", "counter", "Bytes of bodies sent and objects received.");
+  Family credentials("awaiting_credentials", "gauge", "Attempts that wait for credentials.");
+  Family capped("capped", "gauge", "1 while a cap in the client's settings holds requests back.");
+  // Percentiles do not add up, but the histograms behind them do.
+  std::map<std::string, LatencyHistogram> latencies;
   for (const LimitMetrics& limit : limits) {
     const std::string labels = LabelsOf(limit);
+    latencies[labels] += limit.latencies;
+    served.Add(labels, limit.served);
+    bytes.Add(labels, limit.bytes);
+    credentials.Add(labels, limit.awaiting_credentials);
+    capped.Add(labels, limit.capped ? 1.0 : 0.0);
     if (limit.cause != ThrottleCause::kNone) {
       cause.Add(labels + ',' + Label("cause", CauseName(limit.cause)), 1.0);
     }
@@ -101,9 +118,26 @@ std::string LimitsText(const std::vector<LimitMetrics>& limits) {
     wait.AddSummary(labels, limit.wait, limit.attempts);
     latency.AddSummary(labels, limit.latency, limit.attempts - limit.in_flight);
   }
+  for (const auto& [labels, times] : latencies) latency.AddQuantiles(labels, times);
   return rate.Text() + queued.Text() + in_flight.Text() + attempts.Text() + retries.Text() +
          hedges.Text() + hedges_won.Text() + throttles.Text() + errors.Text() + wait.Text() +
-         latency.Text() + cause.Text();
+         latency.Text() + cause.Text() + served.Text() + bytes.Text() + credentials.Text() +
+         capped.Text();
+}
+
+std::string TablesText(const std::vector<CommitMetrics>& tables) {
+  Family commits("commit_versions_total", "counter", "Versions that this client has written.");
+  Family appends("commit_appends_total", "counter", "Appends in those versions.");
+  Family lost("commit_lost_races_total", "counter", "Tries at a version that another writer took.");
+  Family backoff("commit_backoff_seconds_total", "counter", "Time that appends were held back.");
+  for (const CommitMetrics& table : tables) {
+    const std::string labels = Label("table", table.table);
+    commits.Add(labels, table.commits);
+    appends.Add(labels, table.appends);
+    lost.Add(labels, table.lost_races);
+    backoff.Add(labels, table.backoff.count());
+  }
+  return commits.Text() + appends.Text() + lost.Text() + backoff.Text();
 }
 
 // These have names of their own, so that a sum over the limits counts nothing twice.
@@ -142,7 +176,8 @@ std::string_view CauseName(ThrottleCause cause) {
 }
 
 std::string Metrics::PrometheusText() const {
-  return internal::LimitsText(limits) + internal::HotSpotsText(limits);
+  return internal::LimitsText(limits) + internal::HotSpotsText(limits) +
+         internal::TablesText(tables);
 }
 
 }  // namespace tidegate

@@ -149,8 +149,7 @@ Task<void> Committer::Lead(std::shared_ptr<Committer> self) {
   PendingAppends& queue = self->queue_;
   while (!queue.empty()) {
     const Cancellation cancel = self->round_.emplace().token();
-    const Duration wait = self->not_before_ - self->log_.loop().Now();
-    if (wait > Duration::zero()) TG_AWAIT_VOID(Sleep(self->log_.loop(), wait, cancel));
+    if (self->not_before_ > self->log_.loop().Now()) TG_AWAIT_VOID(self->AwaitTurn(cancel));
     const PendingAppends appends = queue;
     Status status = cancel.Check();
     if (status) {
@@ -165,6 +164,13 @@ Task<void> Committer::Lead(std::shared_ptr<Committer> self) {
     std::erase_if(queue, [](const auto& append) { return !append->open(); });
   }
   self->round_.reset();
+}
+
+Task<void> Committer::AwaitTurn(Cancellation cancel) {
+  Loop& loop = log_.loop();
+  const TimePoint start = loop.Now();
+  TG_AWAIT_VOID(Sleep(loop, not_before_ - start, cancel));
+  metrics_->backoff += loop.Now() - start;
 }
 
 Task<Status> Committer::Round(const PendingAppends& appends, Cancellation cancel) {
@@ -207,7 +213,12 @@ Task<Status> Committer::Write(PendingAppends group, Cancellation cancel) {
   }
   const double chance = loop.RandomFraction();
   if (won) BackOff(*won ? contention_.AfterWin(chance) : contention_.AfterLoss(chance));
+  if (won && *won) {
+    ++metrics_->commits;
+    metrics_->appends += group.size();
+  }
   if (won && !*won) {
+    ++metrics_->lost_races;
     ReportRetry(log_.store()->runtime, "commit to " + log_.store()->url,
                 MakeError(Code::kAlreadyExists, "a lost race for version {}", version),
                 std::max(not_before_ - loop.Now(), Duration::zero()));
@@ -265,7 +276,7 @@ Task<Result<std::optional<LogEntry>>> Committer::Race(Bytes body, Cancellation c
     if (!turned_away) co_return WithDoubt(error, true);
     // The earlier request may still land, so nothing else may be sent for these appends.
     BackOff(contention_.AfterLoss(loop.RandomFraction()));
-    TG_AWAIT_VOID(Sleep(loop, not_before_ - loop.Now(), cancel));
+    TG_AWAIT_VOID(AwaitTurn(cancel));
   }
 }
 

@@ -8,6 +8,7 @@
 #include "commit/contention.h"
 #include "commit/log_follower.h"
 #include "commit/schema_check.h"
+#include "tidegate/metrics.h"
 
 namespace tidegate::internal {
 
@@ -17,8 +18,12 @@ namespace tidegate::internal {
 // the protocol.
 class Committer : public std::enable_shared_from_this<Committer> {
  public:
-  explicit Committer(StoreRef store)
-      : log_(std::move(store)), follower_(log_), schema_check_(log_, follower_) {}
+  // It adds its counts to `metrics`, which other committers of the table may share.
+  Committer(StoreRef store, std::shared_ptr<CommitMetrics> metrics)
+      : log_(std::move(store)),
+        follower_(log_),
+        schema_check_(log_, follower_),
+        metrics_(std::move(metrics)) {}
 
   // Its store's URL and settings may be read on any thread.
   const LogFiles& log() const { return log_; }
@@ -39,11 +44,14 @@ class Committer : public std::enable_shared_from_this<Committer> {
   Task<Result<bool>> Publish(const PendingAppends& group, Cancellation cancel);
   // Gives what the version after the head holds, or nothing if `body` has certainly not landed.
   Task<Result<std::optional<LogEntry>>> Race(Bytes body, Cancellation cancel);
+  // Until the backoff has passed.
+  Task<void> AwaitTurn(Cancellation cancel);
   void BackOff(Duration wait) { not_before_ = std::max(not_before_, log_.loop().Now() + wait); }
 
   LogFiles log_;
   LogFollower follower_;
   SchemaCheck schema_check_;
+  std::shared_ptr<CommitMetrics> metrics_;
   Contention contention_;
   PendingAppends queue_;
   std::optional<CancelSource> round_;  // Set while the leading task runs.

@@ -93,6 +93,13 @@ void AdmissionQueue::FollowLink(TimePoint now, const Ticket& ticket, const Feedb
   most_in_flight_ = std::ranges::max(link_limits_, {}, &ConcurrencyLimit::limit).limit();
 }
 
+bool AdmissionQueue::IsCapped(TimePoint now, RequestClass request_class) const {
+  if (settings_.max_concurrency && in_flight_ >= most_in_flight_) return true;
+  const auto& max_rate = settings_.rates[static_cast<std::size_t>(request_class)].max_rate;
+  return Of(request_class).waiting() &&
+         (BytesAllowAt() > now || (max_rate && rate(request_class) >= *max_rate));
+}
+
 LimitMetrics AdmissionQueue::metrics(RequestClass request_class) const {
   LimitMetrics metrics = Of(request_class).metrics();
   metrics.request_class = kRequestClassNames[static_cast<std::size_t>(request_class)];

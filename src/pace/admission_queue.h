@@ -35,6 +35,9 @@ class AdmissionQueue {
   void NoteReply(TimePoint now, const Ticket& ticket, bool is_long) {
     Of(ticket.request_class).NoteReply(now, ticket, is_long);
   }
+  void CountBytes(RequestClass request_class, std::uint64_t bytes) {
+    Of(request_class).CountBytes(bytes);
+  }
   Duration HedgeDelay(const Ticket& ticket) const { return Of(ticket.request_class).hedge_delay(); }
   bool TakeHedge(TimePoint now, const Ticket& ticket) {
     return BytesAllowAt() <= now && Of(ticket.request_class).TakeHedge(now, ticket.key);
@@ -48,6 +51,8 @@ class AdmissionQueue {
   TimePoint BytesAllowAt() const { return bytes_.ReadyAt(); }
 
   double rate(RequestClass request_class) const { return Of(request_class).rate(); }
+  // As LimitMetrics::capped.
+  bool IsCapped(TimePoint now, RequestClass request_class) const;
   // Without the endpoint and the bucket.
   LimitMetrics metrics(RequestClass request_class) const;
 

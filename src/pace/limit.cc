@@ -122,6 +122,7 @@ Ticket* Limit::Grant(TimePoint now, TimePoint caps_allow, double spread) {
 }
 
 void Limit::SetPreparing(TimePoint now, Ticket& ticket, bool preparing) {
+  preparing ? ++metrics_.awaiting_credentials : --metrics_.awaiting_credentials;
   ticket.lane->SetPreparing(now, ticket, preparing);
   NoteChange(*ticket.lane);
 }
@@ -142,7 +143,9 @@ std::optional<RateCut> Limit::Release(TimePoint now, Ticket& ticket, const Feedb
   --metrics_.in_flight;
   metrics_.throttles += feedback.throttled > 0 ? 1 : 0;
   metrics_.errors += feedback.failed ? 1 : 0;
+  metrics_.served += feedback.served > 0 ? 1 : 0;
   metrics_.latency += now - ticket.sent;
+  metrics_.latencies.Add(now - ticket.sent);
   if (pacing_ != Pacing::kOff) paused_until_ = std::max(paused_until_, now + feedback.pause);
   if (feedback.throttled > 0) hedges_.OnThrottle(now);
   ticket.lane->Land(now, ticket, feedback);

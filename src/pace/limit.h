@@ -40,6 +40,7 @@ class Limit {
 
   // The headers of the reply to a granted ticket have come. With `is_long`, much body follows.
   void NoteReply(TimePoint now, const Ticket& ticket, bool is_long);
+  void CountBytes(std::uint64_t bytes) { metrics_.bytes += bytes; }
   // As for HedgePolicy. A hedge also needs a spare token.
   Duration hedge_delay() const { return hedges_.delay(); }
   bool TakeHedge(TimePoint now, std::string_view key);

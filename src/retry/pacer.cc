@@ -145,6 +145,7 @@ void Pacer::AppendMetrics(std::vector<LimitMetrics>& limits) const {
   for (std::size_t i = 0; i < kRequestClassNames.size(); ++i) {
     LimitMetrics metrics = queue_.metrics(static_cast<RequestClass>(i));
     if (metrics.attempts + metrics.queued == 0) continue;
+    metrics.capped = queue_.IsCapped(runtime_.loop.Now(), static_cast<RequestClass>(i));
     if (endpoint_.empty()) {
       metrics.request_class.clear();
       metrics.gate = bucket_;

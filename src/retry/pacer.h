@@ -47,6 +47,10 @@ class Pacer {
   TimePoint LastSuccess(RequestClass request_class) const;
   void NoteProgress() { last_progress_ = std::max(last_progress_, runtime_.loop.Now()); }
 
+  void CountBytes(RequestClass request_class, std::uint64_t bytes) {
+    queue_.CountBytes(request_class, bytes);
+  }
+
   // Whether a request is queued that cannot go until another has ended.
   bool waits_for_slot() const { return waiting_ > 0 && !queue_.NextGrantAt(); }
 

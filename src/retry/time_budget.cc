@@ -66,6 +66,7 @@ bool TimeBudget::slot_is_wanted() const { return pacer_ != nullptr && pacer_->wa
 
 void TimeBudget::ReportProgress(std::uint64_t moved, std::uint64_t position) {
   bytes_moved_ += moved;
+  if (pacer_ != nullptr) pacer_->CountBytes(request_class_, moved);
   if (position / kMiB <= credited_position_ / kMiB) return;
   credited_position_ = position;
   start_ = loop_.Now();
