@@ -138,7 +138,8 @@ void BindClient(nb::module_& module) {
            })
       .def("metrics", [](const Self& self) {
         const Metrics metrics = WithoutGil(self, [](Client& client) { return client.Metrics(); });
-        return nb::make_tuple(ToPython(metrics.limits), metrics.PrometheusText());
+        return nb::make_tuple(ToPython(metrics.limits), metrics.PrometheusText(),
+                              ToPython(metrics.tables));
       });
 }
 

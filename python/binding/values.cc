@@ -102,12 +102,23 @@ nb::object ToPython(const HotSpot& spot) {
 }
 
 nb::object ToPython(const LimitMetrics& limit) {
+  const auto percentile = [&limit](double percent) {
+    const auto time = limit.latencies.Percentile(percent);
+    return time ? ToSeconds(*time) : Seconds();
+  };
   return nb::make_tuple(
       nb::make_tuple(limit.endpoint, limit.bucket, limit.request_class, limit.gate, limit.rate,
                      limit.queued, limit.in_flight, limit.attempts, limit.retries, limit.throttles,
                      limit.errors, limit.wait.count(), limit.latency.count()),
       ToPython(limit.hot),
-      nb::make_tuple(std::string(CauseName(limit.cause)), limit.hedges, limit.hedges_won));
+      nb::make_tuple(std::string(CauseName(limit.cause)), limit.hedges, limit.hedges_won,
+                     percentile(50), percentile(90), percentile(99), limit.served, limit.bytes,
+                     limit.awaiting_credentials, limit.capped));
+}
+
+nb::object ToPython(const CommitMetrics& table) {
+  return nb::make_tuple(table.table, table.commits, table.appends, table.lost_races,
+                        table.backoff.count());
 }
 
 nb::object ToPython(const Event& event) {

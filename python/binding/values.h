@@ -58,6 +58,7 @@ nb::object ToPython(const ListPage& page);
 nb::object ToPython(const AppendResult& appended);
 nb::object ToPython(const HotSpot& spot);
 nb::object ToPython(const LimitMetrics& limit);
+nb::object ToPython(const CommitMetrics& table);
 nb::object ToPython(const Event& event);
 nb::object ToPython(const std::string& text);
 nb::object ToPython(const Tags& tags);

@@ -58,6 +58,7 @@ def test_a_gate_retries_on_the_callers_thread(gate, run):
     assert run(call, timeout=60) == "reply"
     [limit] = [limit for limit in tidegate.metrics().limits if limit.gate == gate.name]
     assert (limit.attempts, limit.throttles, limit.errors, limit.in_flight) == (3, 1, 1, 0)
+    assert limit.served == 1 and 0 < limit.latency_p50 <= limit.latency_p99
 
 
 def failing(exception, attempts):
@@ -130,6 +131,14 @@ def test_appending_dicts_text_and_bytes(log, append):
         log.read(4)
     with pytest.raises(ValueError, match="list of actions"):
         append(add("d")[0])
+
+
+def test_commits_are_counted(log, tmp_path):
+    log.append(add("a"))
+    metrics = tidegate.metrics()
+    [table] = [table for table in metrics.tables if table.table.endswith(f"{tmp_path}/")]
+    assert (table.commits, table.appends, table.lost_races) == (2, 2, 0)
+    assert f'tidegate_commit_versions_total{{table="{table.table}"}} 2' in metrics.prometheus_text
 
 
 def test_an_id_commits_once(append):

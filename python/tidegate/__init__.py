@@ -24,7 +24,7 @@ from tidegate._errors import (
 )
 from tidegate._gate import Gate
 from tidegate._gateway import Gateway, gateway
-from tidegate._metrics import HotSpot, LimitMetrics, Metrics, metrics
+from tidegate._metrics import CommitMetrics, HotSpot, LimitMetrics, Metrics, metrics
 from tidegate._objects import ListPage, ObjectInfo
 from tidegate._reader import Reader
 from tidegate._register import register
@@ -41,6 +41,7 @@ __all__ = [
     "AppendResult",
     "BucketNotFoundError",
     "CommitLog",
+    "CommitMetrics",
     "ConflictError",
     "Error",
     "Gate",

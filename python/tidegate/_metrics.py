@@ -46,21 +46,50 @@ class LimitMetrics:
     """Attempts sent beside a read that was late."""
     hedges_won: int
     """Those that were answered first."""
+    latency_p50: float | None
+    """The median of the seconds in flight, within 7%; None until an attempt has ended."""
+    latency_p90: float | None
+    latency_p99: float | None
+    served: int
+    """Attempts that got a final answer, even one such as "not found"."""
+    bytes: int
+    """Of bodies sent and objects received, retries included."""
+    awaiting_credentials: int
+    """Attempts in flight that cannot be sent yet."""
+    capped: bool
+    """Whether max_concurrency, max_bytes_per_second or aimd_max_rate holds requests back now."""
+
+
+@dataclass(frozen=True, slots=True)
+class CommitMetrics:
+    """The appends to one table's log, and how contended it is."""
+
+    table: str
+    commits: int
+    """Versions that this process has written."""
+    appends: int
+    """In those versions. Several may share one."""
+    lost_races: int
+    """Tries at a version that another writer took or held."""
+    backoff: float
+    """Seconds for which appends were held back, after a race or to leave a version to others."""
 
 
 @dataclass(frozen=True, slots=True)
 class Metrics:
     limits: list[LimitMetrics]
     prometheus_text: str = field(repr=False)
+    tables: list[CommitMetrics] = field(default_factory=list)
 
 
 def metrics() -> Metrics:
     """Gives the rate, queue and counts of each limit that this process has used."""
-    limits, text = _process.current.client().metrics()
+    limits, text, tables = _process.current.client().metrics()
     return Metrics(
         [
             LimitMetrics(*limit, [HotSpot(*spot) for spot in hot], *rest)
             for limit, hot, rest in limits
         ],
         text,
+        [CommitMetrics(*table) for table in tables],
     )

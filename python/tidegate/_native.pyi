@@ -32,6 +32,11 @@ _HotFields: TypeAlias = tuple[str, bool, float | None, int, int, int]
 _LimitFields: TypeAlias = tuple[
     str, str, str, str, float | None, int, int, int, int, int, int, float, float
 ]
+_LaterLimitFields: TypeAlias = tuple[
+    str, int, int, float | None, float | None, float | None, int, int, int, bool
+]
+# The fields of CommitMetrics.
+_CommitFields: TypeAlias = tuple[str, int, int, int, float]
 # The value is None if there is an error.
 Result: TypeAlias = tuple[_T_co, ErrorFields | None]
 # offset, length
@@ -79,7 +84,9 @@ class Client:
     def open_gate(self, name: str, settings: dict[str, str], /) -> Result[Gate]: ...
     def metrics(
         self,
-    ) -> tuple[list[tuple[_LimitFields, list[_HotFields], tuple[str, int, int]]], str]: ...
+    ) -> tuple[
+        list[tuple[_LimitFields, list[_HotFields], _LaterLimitFields]], str, list[_CommitFields]
+    ]: ...
 
 class Store:
     def url(self) -> str: ...
