@@ -5,9 +5,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <cstdint>
 #include <system_error>
 #include <tuple>
 
@@ -41,6 +43,16 @@ bool HasReached(pid_t child, const siginfo_t& signal) {
   const bool to_leader = signal.si_signo == SIGHUP && getsid(0) == getpid();
   const bool of_terminal = signal.si_code == SI_KERNEL && signal.si_signo != SIGALRM && !to_leader;
   return of_terminal ? getpgid(child) == getpgrp() : signal.si_pid == child;
+}
+
+// Says whether a held signal came. It may give up before `limit`.
+bool AwaitSignal(siginfo_t& signal, std::optional<std::chrono::steady_clock::time_point> limit) {
+  const sigset_t held = HeldSignals();
+  if (!limit) return sigwaitinfo(&held, &signal) > 0;
+  const std::chrono::nanoseconds left = *limit - std::chrono::steady_clock::now();
+  const std::int64_t nanos = std::max<std::int64_t>(0, left.count());
+  const timespec wait{.tv_sec = nanos / std::nano::den, .tv_nsec = nanos % std::nano::den};
+  return sigtimedwait(&held, &signal, &wait) > 0;
 }
 
 }  // namespace
@@ -95,12 +107,24 @@ void HoldSignals() {
   sigprocmask(SIG_BLOCK, &held, nullptr);
 }
 
-int Supervise(pid_t child) {
-  const sigset_t held = HeldSignals();
+int Supervise(pid_t child, Supervision supervision) {
+  auto& due = supervision.deadline;
+  int at_deadline = SIGTERM;
   while (true) {
     siginfo_t signal{};
-    if (sigwaitinfo(&held, &signal) < 0) continue;
+    if (!AwaitSignal(signal, due)) {
+      if (!due || std::chrono::steady_clock::now() < *due) continue;
+      kill(child, at_deadline);
+      due = std::chrono::steady_clock::now() + kKillAfter;
+      if (at_deadline == SIGKILL) due.reset();
+      if (supervision.on_stop) supervision.on_stop(at_deadline, /*overdue=*/true);
+      at_deadline = SIGKILL;
+      continue;
+    }
     if (signal.si_signo != SIGCHLD && !HasReached(child, signal)) kill(child, signal.si_signo);
+    const bool stops =
+        signal.si_signo == SIGINT || signal.si_signo == SIGTERM || signal.si_signo == SIGHUP;
+    if (stops && supervision.on_stop) supervision.on_stop(signal.si_signo, /*overdue=*/false);
     // As a container's first process, this inherits orphans too.
     int status = 0;
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {

@@ -2,7 +2,10 @@
 
 #include <sys/types.h>
 
+#include <chrono>
+#include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,8 +28,17 @@ Result<pid_t> StartChild(std::vector<std::string> command, const Variables& vari
 // Holds back the signals that Supervise passes on. Call it before StartChild.
 void HoldSignals();
 
+// How long a child has between the SIGTERM of a deadline and SIGKILL.
+inline constexpr std::chrono::seconds kKillAfter(5);
+
+struct Supervision {
+  std::optional<std::chrono::steady_clock::time_point> deadline{};
+  // Is told of each signal that asks the child to end. `overdue` if the deadline has sent it.
+  std::function<void(int signal, bool overdue)> on_stop{};
+};
+
 // Passes signals on to `child` until it has ended, and gives its status as waitpid does.
-int Supervise(pid_t child);
+int Supervise(pid_t child, Supervision supervision = {});
 
 // The exit status for a child's. If a signal has ended the child, it ends this process instead.
 int ExitLike(int status);

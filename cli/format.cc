@@ -6,6 +6,8 @@
 #include <array>
 #include <cmath>
 
+#include "base/text.h"
+
 namespace tidegate::cli {
 namespace {
 
@@ -55,6 +57,22 @@ std::string FormatTimeLeft(double seconds) {
   if (whole < 60) return fmt::format("{} s", whole);
   if (whole < 3600) return fmt::format("{} min {:02} s", whole / 60, whole % 60);
   return fmt::format("{} h {:02} min", whole / 3600, whole / 60 % 60);
+}
+
+std::string FormatElapsed(double seconds) {
+  return seconds < 0.95 ? fmt::format("{:.1f} s", seconds) : FormatTimeLeft(std::round(seconds));
+}
+
+std::string FormatSeconds(double seconds) {
+  return seconds < 0.9995 ? FormatRate(1000 * seconds) + " ms" : FormatRate(seconds) + " s";
+}
+
+std::string FormatRetryCause(const Event& event) {
+  if (!event.error) return event.message;
+  if (event.error->http_status() == 0) return event.error->message();
+  const std::string reply = fmt::format("HTTP {} {}", event.error->http_status(),
+                                        internal::Printable(event.error->provider_code()));
+  return std::string(internal::Trim(reply));
 }
 
 std::string_view FormatCause(ThrottleCause cause) {

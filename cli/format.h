@@ -22,6 +22,13 @@ std::string FormatSize(double bytes);
 std::string FormatRate(double per_second);
 // "42 s", "3 min 05 s", "2 h 10 min".
 std::string FormatTimeLeft(double seconds);
+// Likewise, but rounded to the nearest second, or "0.4 s".
+std::string FormatElapsed(double seconds);
+// "0.4 ms", "250 ms", "1.5 s".
+std::string FormatSeconds(double seconds);
+
+// Why a request is sent again: "HTTP 503 SlowDown", or else the error's message.
+std::string FormatRetryCause(const Event& event);
 
 // "a limit", "stray errors", and so on. Empty for ThrottleCause::kNone.
 std::string_view FormatCause(ThrottleCause cause);

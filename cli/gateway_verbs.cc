@@ -11,7 +11,9 @@
 #include "base/url.h"
 #include "cli/client_variables.h"
 #include "cli/commands.h"
+#include "cli/job_watch.h"
 #include "cli/json_line.h"
+#include "cli/report_file.h"
 #include "cli/reporter.h"
 
 namespace tidegate::cli {
@@ -26,6 +28,8 @@ constexpr std::size_t kShortestSecret = 8;
 // As a shell has them.
 constexpr int kExitCannotRun = 126;
 constexpr int kExitNoSuchCommand = 127;
+// As timeout(1) has it, beside kExitAtDeadline.
+constexpr int kExitKilledAtDeadline = 137;
 
 // With the clean-up after it, this fits into the 30 s that Kubernetes allows.
 constexpr auto kLongestDrain = std::chrono::seconds(25);
@@ -38,15 +42,19 @@ class GatewayHost {
  public:
   GatewayHost(const Arguments& arguments, Console& console)
       : reporter_(arguments, console),
-        client_({.on_event = [this](const Event& event) { reporter_.OnEvent(event); }}) {
+        watch_(arguments, console, reporter_),
+        client_({.on_event = [this](const Event& event) { watch_.OnEvent(event); }}) {
     if (arguments.verb == Verb::kRun) reporter_.LeaveStdoutToData();
   }
 
   Result<Gateway*> Start(gateway::Options options) {
     options.on_warning = [this](const std::string& text) { reporter_.OnWarning(text); };
     TG_ASSIGN(gateway_, Gateway::Start(client_, std::move(options)));
+    watch_.Start(client_);
     return gateway_.get();
   }
+
+  JobWatch& watch() { return watch_; }
 
   void Stop() {
     gateway_.reset();
@@ -54,12 +62,14 @@ class GatewayHost {
   }
 
   ExitCode Fail(const Error& error) {
-    reporter_.OnRecord({.error = error});
+    watch_.OnRecord({.error = error});
+    watch_.Finish("Failed before it began.");
     return error.code() == Code::kFailed ? kExitFailed : kExitUsage;
   }
 
  private:
   Reporter reporter_;
+  JobWatch watch_;
   Client client_;
   std::unique_ptr<Gateway> gateway_;
 };
@@ -171,10 +181,25 @@ class StopRequests {
   internal::Descriptor signals_;
 };
 
+std::string OutcomeOfCommand(int status) {
+  return WIFSIGNALED(status)
+             ? fmt::format("The command was ended by signal {}.", WTERMSIG(status))
+             : fmt::format("The command exited with status {}.", WEXITSTATUS(status));
+}
+
 // Gives the command's status, as waitpid does.
 int RunAndReport(const Arguments& arguments, Console& console) {
   const auto exited = [](int code) { return W_EXITCODE(code, 0); };
+  if (const auto path = CheckReportPath(arguments.report); !path) {
+    Reporter reporter(arguments, console);
+    reporter.LeaveStdoutToData();
+    reporter.OnRecord({.error = path.error()});
+    return exited(kExitUsage);
+  }
   GatewayHost host(arguments, console);
+  JobWatch& watch = host.watch();
+  // The command's arguments may hold secrets.
+  watch.SetSubject(arguments.operands.front());
   gateway::Options options = arguments.gateway;
   options.keys = gateway::RandomKeys();
   const Result<Gateway*> gateway = host.Start(options);
@@ -187,10 +212,23 @@ int RunAndReport(const Arguments& arguments, Console& console) {
     host.Fail(child.error());
     return exited(child.error().code() == Code::kNotFound ? kExitNoSuchCommand : kExitCannotRun);
   }
-  const int status = Supervise(*child);
+  std::optional<int> overdue_status;
+  const auto on_stop = [&](int signal, bool overdue) {
+    // Whoever has asked may not wait for the command.
+    if (!overdue) return watch.WriteInterimReport("Interrupted.");
+    overdue_status = signal == SIGKILL ? kExitKilledAtDeadline : kExitAtDeadline;
+    // On another thread, since a full stderr must not keep SIGKILL from following.
+    watch.ReportSoon(Error(
+        Code::kTimeout, fmt::format("{}; the command was sent {}", watch.DeadlineError().message(),
+                                    signal == SIGKILL ? "SIGKILL" : "SIGTERM")));
+  };
+  const int status = Supervise(*child, {watch.deadline(), on_stop});
+  const bool reported =
+      watch.Finish((overdue_status ? "Stopped at its deadline. " : "") + OutcomeOfCommand(status));
   (*gateway)->Drain(kDrainAfterCommand);
   host.Stop();
-  return status;
+  if (overdue_status) return exited(*overdue_status);
+  return status == 0 && !reported ? exited(kExitFailed) : status;
 }
 
 }  // namespace

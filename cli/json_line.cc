@@ -1,5 +1,6 @@
 #include "cli/json_line.h"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "base/time.h"
@@ -59,7 +60,23 @@ Json ToJson(const LimitMetrics& limit) {
   object["errors"] = limit.errors;
   object["wait"] = limit.wait.count();
   object["latency"] = limit.latency.count();
+  for (const int percent : {50, 90, 99}) {
+    const auto time = limit.latencies.Percentile(percent);
+    if (time) object["latency_p" + std::to_string(percent)] = time->count();
+  }
+  object["served"] = limit.served;
+  object["bytes"] = limit.bytes;
   for (const HotSpot& spot : limit.hot) object["hot"].push_back(ToJson(spot));
+  return object;
+}
+
+Json ToJson(const CommitMetrics& table) {
+  Json object;
+  object["table"] = table.table;
+  object["commits"] = table.commits;
+  object["appends"] = table.appends;
+  object["lost_races"] = table.lost_races;
+  object["backoff"] = table.backoff.count();
   return object;
 }
 
@@ -135,6 +152,26 @@ std::string JsonLine(const Metrics& metrics) {
   object["op"] = "stats";
   object["limits"] = Json::array();
   for (const LimitMetrics& limit : metrics.limits) object["limits"].push_back(ToJson(limit));
+  for (const CommitMetrics& table : metrics.tables) object["tables"].push_back(ToJson(table));
+  return Dump(object);
+}
+
+std::string JsonLine(const ProgressRecord& record) {
+  Json object;
+  object["op"] = "progress";
+  object["elapsed"] = std::round(1000 * record.elapsed) / 1000;
+  if (const auto& progress = record.progress) {
+    object["found"] = progress->found;
+    object["all_found"] = progress->all_found;
+    object["done"] = progress->done;
+    object["failed"] = progress->failed;
+    object["skipped"] = progress->skipped;
+    object["bytes_found"] = progress->bytes_found;
+    object["bytes_done"] = progress->bytes_done;
+  }
+  object["served"] = record.served;
+  object["held_back_by"] = record.holdup;
+  object["message"] = HideSecrets(record.message);
   return Dump(object);
 }
 

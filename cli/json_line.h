@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -27,5 +29,15 @@ std::string JsonLine(const std::string& endpoint,
 
 // The same for `--stats`.
 std::string JsonLine(const Metrics& metrics);
+
+// One line of a long job's log.
+struct ProgressRecord {
+  double elapsed = 0;
+  std::optional<transfer::Progress> progress{};  // `run` has none.
+  std::uint64_t served = 0;
+  std::string_view holdup{};
+  std::string message{};
+};
+std::string JsonLine(const ProgressRecord& record);
 
 }  // namespace tidegate::cli

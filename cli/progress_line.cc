@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "base/text.h"
 #include "base/time.h"
+#include "cli/activity.h"
 #include "cli/format.h"
 
 namespace tidegate::cli {
@@ -17,12 +17,6 @@ using transfer::Progress;
 constexpr double kFirstShown = 0.4;
 constexpr double kRateWindow = 8;
 constexpr double kLongWait = 3;
-
-std::uint64_t Total(const Metrics& metrics, std::uint64_t LimitMetrics::*field) {
-  std::uint64_t total = 0;
-  for (const LimitMetrics& limit : metrics.limits) total += limit.*field;
-  return total;
-}
 
 std::string Files(const Progress& progress) {
   if (progress.found == 0) return progress.done == 0 ? "" : FormatCount(progress.done, "name");
@@ -62,18 +56,10 @@ std::string Fit(std::vector<Piece> pieces, std::size_t width) {
   return FitToWidth(Join(pieces), width);
 }
 
-std::string CauseOf(const Event& event) {
-  if (!event.error) return event.message;
-  if (event.error->http_status() == 0) return event.error->message();
-  const std::string reply = fmt::format("HTTP {} {}", event.error->http_status(),
-                                        internal::Printable(event.error->provider_code()));
-  return std::string(internal::Trim(reply));
-}
-
 }  // namespace
 
 void ProgressLine::OnRetry(double now, const Event& event) {
-  retry_cause_ = CauseOf(event);
+  retry_cause_ = FormatRetryCause(event);
   retry_due_ = std::max(retry_due_, now + internal::ToSeconds(event.delay));
 }
 
@@ -97,6 +83,18 @@ std::string ProgressLine::Render(double now, const Progress& progress, const Met
               {TimeLeft(progress), 3},
               {Pace(metrics), 4}},
              width);
+}
+
+std::string ProgressLine::Figures(double now, const Progress& progress) {
+  Remember({now, progress.done + progress.failed, progress.bytes_done});
+  const std::string figures =
+      Join({{Files(progress)},
+            {progress.failed == 0 ? "" : FormatCount(progress.failed) + " failed"},
+            {progress.skipped == 0 ? "" : FormatCount(progress.skipped) + " already there"},
+            {Size(progress)},
+            {Speed(progress)},
+            {TimeLeft(progress)}});
+  return figures.empty() ? "nothing done yet" : figures;
 }
 
 void ProgressLine::Remember(const Sample& sample) {

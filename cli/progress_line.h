@@ -21,6 +21,8 @@ class ProgressLine {
   // that a quick job shows nothing.
   std::string Render(double now, const transfer::Progress& progress, const Metrics& metrics,
                      std::size_t width);
+  // For a log, in place of Render: the same figures at any width, and without the reasons.
+  std::string Figures(double now, const transfer::Progress& progress);
 
  private:
   struct Sample {

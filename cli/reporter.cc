@@ -10,6 +10,7 @@
 #include "cli/format.h"
 #include "cli/json_line.h"
 #include "cli/process.h"
+#include "cli/stats_table.h"
 
 namespace tidegate::cli {
 namespace {
@@ -71,40 +72,6 @@ std::string WorkDone(const Progress& progress, bool dry_run) {
                       FormatSize(static_cast<double>(progress.bytes_done)));
   if (progress.removed > 0) text += (dry_run ? " and remove " : " and removed ") + removed;
   return text;
-}
-
-std::string Mean(std::chrono::duration<double> total, std::uint64_t count) {
-  return internal::FormatDuration(
-      internal::FromSeconds(total.count() / static_cast<double>(count)));
-}
-
-std::string Pace(std::optional<double> rate) { return rate ? FormatRate(*rate) + "/s" : "-"; }
-
-std::string StatsTable(const Metrics& metrics) {
-  const bool one_endpoint = std::all_of(
-      metrics.limits.begin(), metrics.limits.end(),
-      [&metrics](const auto& limit) { return limit.endpoint == metrics.limits.front().endpoint; });
-  std::vector<std::vector<std::string>> rows = {{"limit", "requests", "retries", "throttled",
-                                                 "errors", "pace", "queued", "latency", "cause"}};
-  for (const LimitMetrics& limit : metrics.limits) {
-    if (limit.attempts == 0) continue;
-    const std::string place = one_endpoint ? limit.bucket : limit.endpoint + "/" + limit.bucket;
-    rows.push_back(
-        {Printable(place + " " + limit.request_class), FormatCount(limit.attempts),
-         FormatCount(limit.retries), FormatCount(limit.throttles), FormatCount(limit.errors),
-         Pace(limit.rate), Mean(limit.wait, limit.attempts), Mean(limit.latency, limit.attempts),
-         limit.cause == ThrottleCause::kNone ? "-" : std::string(FormatCause(limit.cause))});
-    if (limit.hedges > 0) {
-      rows.push_back({fmt::format("  hedges, {} won", FormatCount(limit.hedges_won)),
-                      FormatCount(limit.hedges), "-", "-", "-", "-", "-", "-", "-"});
-    }
-    for (const HotSpot& spot : limit.hot) {
-      rows.push_back({Printable((spot.is_prefix ? "  hot prefix " : "  hot key ") + spot.name),
-                      FormatCount(spot.attempts), "-", FormatCount(spot.throttles), "-",
-                      Pace(spot.rate), "-", "-", "-"});
-    }
-  }
-  return rows.size() > 1 ? FormatTable(rows) : "no requests were sent";
 }
 
 }  // namespace

@@ -1,9 +1,5 @@
-#include <unistd.h>
-
 #include <atomic>
-#include <cerrno>
 #include <filesystem>
-#include <fstream>
 #include <future>
 #include <system_error>
 #include <utility>
@@ -14,6 +10,7 @@
 #include "cli/comparison.h"
 #include "cli/format.h"
 #include "cli/json_line.h"
+#include "cli/report_file.h"
 #include "config/settings_table.h"
 #include "sim/scenario/random_store.h"
 
@@ -63,27 +60,6 @@ Result<Comparison> PlanComparison(const Arguments& arguments, std::uint64_t seed
   if (comparison.random && modes.back() != "off") modes.emplace_back("off");
   for (std::string& mode : modes) comparison.modes.push_back({.pacing = std::move(mode)});
   return comparison;
-}
-
-Error CannotWriteReport(const std::string& path) {
-  return internal::MakeError(Code::kFailed, "cannot write {}: {}", path,
-                             std::generic_category().message(errno));
-}
-
-// So that a mistyped folder shows before the run.
-internal::Status CheckReportPath(const std::string& path) {
-  if (path.empty() || ::access(path.c_str(), W_OK) == 0) return {};
-  const auto folder = std::filesystem::path(path).parent_path() / ".";
-  if (errno == ENOENT && ::access(folder.c_str(), W_OK) == 0) return {};
-  return CannotWriteReport(path);
-}
-
-internal::Status WriteReport(const std::string& path, const Comparison& comparison) {
-  std::ofstream file(path, std::ios::binary);
-  file << (internal::Lower(path).ends_with(".svg") ? PlotSvg(comparison) : ReportPage(comparison));
-  file.close();
-  if (!file) return CannotWriteReport(path);
-  return {};
 }
 
 // The modes share nothing, so all but the first get a thread of their own.
@@ -156,7 +132,9 @@ ExitCode SimulateSeed(const Arguments& arguments, std::uint64_t seed, Console& c
 
   PrintComparison(*comparison, arguments.output, console);
   if (arguments.report.empty()) return kExitDone;
-  const auto written = WriteReport(arguments.report, *comparison);
+  const auto written =
+      WriteReport(arguments.report,
+                  NamesImage(arguments.report) ? PlotSvg(*comparison) : ReportPage(*comparison));
   return written ? kExitDone : fail(written.error(), kExitFailed);
 }
 

@@ -176,8 +176,11 @@ def test_a_lost_reply_is_settled_by_reading(tidegate, faulty_table):
 
 def test_a_lost_race_is_shown(tidegate, faulty_table):
     faulty_table(f"op=put,key={FIRST},times=1,status=412,code=PreconditionFailed")
-    done = commit(tidegate, TABLE, lines(add("a")), "--verbose")
+    done = commit(tidegate, TABLE, lines(add("a")), "--verbose", "--stats", "--json")
     assert "a lost race for version 1; trying again in" in only_line(done.stderr)
+    [counts] = json_lines(done.stdout)[-1]["tables"]
+    assert counts.pop("backoff") > 0
+    assert counts == {"table": f"{TABLE}/", "commits": 1, "appends": 1, "lost_races": 1}
 
 
 def test_a_long_wait_says_why(tidegate, faulty_table, tmp_path):

@@ -52,6 +52,10 @@ def test_limits_with_the_same_names_add_up_to_one_series(scrape):
     assert values("rate") == {"write": 3000, "catalog": math.inf}
     assert values("queued") == values("in_flight") == {"write": 0, "catalog": 0}
     assert values("latency_seconds_sum")["write"] > 0
+    assert values("served_total") == {"write": 2, "catalog": 1}
+    times = [s for s in samples(families, "latency_seconds") if "class" in s.labels]
+    assert [s.labels["quantile"] for s in times] == ["0.5", "0.9", "0.99"]
+    assert 0 < times[0].value <= times[1].value <= times[2].value
 
 
 def test_every_metric_is_typed_and_documented(scrape):
@@ -60,7 +64,9 @@ def test_every_metric_is_typed_and_documented(scrape):
     assert {family.type for family in families} == {"counter", "gauge", "summary"}
     assert all(family.documentation for family in families)
     documented = set(re.findall(r"`(tidegate_\w+?)(?:_total)?`", manual))
-    assert documented == {family.name for family in families}
+    # The driver commits nothing.
+    of_limits = {name for name in documented if not name.startswith("tidegate_commit_")}
+    assert of_limits == {family.name for family in families}
 
 
 def test_names_stay_text(scrape):
@@ -87,6 +93,8 @@ def test_stats_as_json_follow_the_results(tidegate, hot_store, tmp_path):
     [limit] = [limit for limit in stats["limits"] if limit["class"] == "write"]
     expected = {"bucket": "bucket", "class": "write", "attempts": 13, "throttles": 12, "errors": 0}
     assert expected.items() <= limit.items() and limit["latency"] > 0
+    assert 0 < limit["latency_p50"] <= limit["latency_p90"] <= limit["latency_p99"]
+    assert (limit["served"], limit["bytes"]) == (1, 13)
     assert [spot["key"] for spot in limit["hot"]] == [AWKWARD]
 
 
