@@ -43,6 +43,7 @@ Result<StoreUrl> ParseGooseFsUrl(const Scheme& scheme, std::string_view rest) {
 }
 
 ParsedValue ParseRoot(std::string_view text) {
+  TG_CHECK(OrEmpty<ParseLine>(text));
   if (text.starts_with('/')) text.remove_prefix(1);
   if (text.empty()) return SettingValue();
   if (text.ends_with('/')) text.remove_suffix(1);
