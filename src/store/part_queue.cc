@@ -101,7 +101,7 @@ Task<Status> PartQueue::Add(std::uint64_t size, std::uint64_t buffered, SendPart
   if (receipts_.empty()) {
     TG_AWAIT_CHECK(RequireEnforcement(store_, target_, Publisher::kCompletion, scope.token()));
   }
-  while (receipts_.size() - parts_done_ >= store_->provider->traits().most_parts_at_once) {
+  while (receipts_.size() - parts_done_ >= most_at_once_) {
     TG_AWAIT_CHECK(changed_.Wait(scope.token()));
   }
   TG_AWAIT_ASSIGN(BufferBudget::Lease lease, store_->buffers.ForUpload(buffered, scope.token()));

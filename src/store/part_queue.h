@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -32,8 +33,9 @@ class PartQueue : public std::enable_shared_from_this<PartQueue> {
 
   PartQueue(StoreRef store, WriteTarget target);
 
-  // These two come before any part. `observer` must last until Complete succeeds or Suspend ends.
+  // These three come before any part. `observer` must last until Complete succeeds or Suspend ends.
   void Observe(Observer& observer) { observer_ = &observer; }
+  void LimitPartsAtOnce(std::size_t most) { most_at_once_ = std::min(most_at_once_, most); }
   // Goes on with an upload that has begun, with that write token.
   void Resume(std::string id, std::string write_id);
 
@@ -81,6 +83,7 @@ class PartQueue : public std::enable_shared_from_this<PartQueue> {
   std::size_t parts_done_ = 0;
   std::uint64_t size_ = 0;
   std::shared_ptr<Cleanup> cleanup_;
+  std::size_t most_at_once_ = store_->provider->traits().most_parts_at_once;
   Observer* observer_ = nullptr;
   bool begun_ = false;
   bool stopped_ = false;

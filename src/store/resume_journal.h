@@ -41,6 +41,8 @@ class ResumeJournal {
   // Ends once the record is in the file. A failure only means that less can be resumed.
   Task<void> Add(std::vector<Fields> records);
 
+  // Whether the user wants nothing resumed.
+  bool gives_up() const { return give_up_ && *give_up_; }
   // Whether what has arrived is worth keeping after `error`. If so, the user is told.
   bool KeepsAfter(const Error& error) const;
   void ReportResumed(std::uint64_t bytes) const;
@@ -51,7 +53,6 @@ class ResumeJournal {
   ResumeJournal(Runtime& runtime, const ResumeOptions& options)
       : runtime_(runtime), give_up_(options.give_up), writing_(runtime.loop) {}
 
-  bool gives_up() const { return give_up_ && *give_up_; }
   Result<bool> Load();
   Task<void> Write(std::string text, bool afresh);
 

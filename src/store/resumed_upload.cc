@@ -13,6 +13,9 @@ namespace {
 
 // Each sends the whole file again.
 constexpr int kMostFreshUploads = 2;
+// A kill loses the parts in flight, so they are at most a twelfth of the file, or else so many.
+constexpr std::uint64_t kPartsPerPartAtRisk = 12;
+constexpr std::uint64_t kPartsAlwaysAllowed = 20;
 
 ResumeJournal::Fields RecordOf(const PartReceipt& part) {
   return {std::to_string(part.number),
@@ -56,6 +59,10 @@ class ResumedUpload : public PartQueue::Observer {
       const bool resumes = !held_.empty();
       const auto queue = std::make_shared<PartQueue>(store_, target_);
       queue->Observe(*this);
+      if (!journal_.gives_up()) {
+        queue->LimitPartsAtOnce(
+            std::max(kPartsAlwaysAllowed, size_ / part_size_ / kPartsPerPartAtRisk));
+      }
       if (resumes) queue->Resume(journal_.unfinished()[0], journal_.unfinished()[1]);
       TG_AWAIT(Result<PutResult> result, SendParts(*queue, cancel));
       if (!result) {
