@@ -16,7 +16,7 @@ namespace {
 constexpr double kJudgedSpan = 8;
 constexpr double kCorrectableSpan = 60;
 constexpr double kShortestComparedSpan = 2;
-constexpr double kTimeToNameANeighbour = 12;
+constexpr double kTimeToRuleOutALimit = 12;
 constexpr double kRetryLateness = 1;
 
 // Fewer do not give a share to go by.
@@ -97,9 +97,15 @@ void JobHistory::Record(double now, Metrics metrics, std::uint64_t bytes_deliver
   const Activity slower = Slowest();
   recent_.back().holdup = holdup_ = Diagnose(recent, stall_, slower);
   // Most causes show only after a while, so the verdicts before them were wrong.
-  if (IsStandstill(holdup_)) return Correct(stall_.seconds);
+  if (IsStandstill(holdup_)) {
+    // The pacer takes the first refusals of an outage for a neighbour's work.
+    Correct(stall_.seconds + kRetryLateness, Holdup::kNeighbour);
+    return Correct(stall_.seconds);
+  }
   if (now - resumed_at_ < kJudgedSpan / 2) Correct(now - resumed_at_);
-  if (holdup_ == Holdup::kNeighbour) Correct(kTimeToNameANeighbour, Holdup::kLimit);
+  const bool in_quiet_too = holdup_ == Holdup::kNeighbour ||
+                            (holdup_ == Holdup::kStrayErrors && recent.paced > recent.seconds / 2);
+  if (in_quiet_too) Correct(kTimeToRuleOutALimit, Holdup::kLimit);
   if (holdup_ == Holdup::kStrayErrors && ThrottlesIgnoreTheRate(recent, slower)) {
     Correct(kCorrectableSpan, Holdup::kLimit);
   }

@@ -175,7 +175,9 @@ std::string ReportPage(const JobReport& report) {
     body += fmt::format("<h2>First failure</h2>\n<p>{}</p>\n",
                         Markup(internal::HideSecrets(report.first_failure)));
   }
-  if (const auto rows = LimitRows(report.metrics); rows.size() > 1) {
+  if (auto rows = LimitRows(report.metrics); rows.size() > 1) {
+    // The last column has the cause of the last moment, which the plot tells better.
+    for (auto& row : rows) row.pop_back();
     body += fmt::format("<h2>Figures</h2>\n<div class=\"wide\">\n{}</div>\n", HtmlTable(rows));
   }
   return HtmlPage(TitleOfJob(report), body, report.verb);

@@ -68,6 +68,12 @@ TEST_F(Aimd, APauseAndAThrottleKeepTheRate) {
   }
 }
 
+TEST_F(Aimd, StrayErrorsAreNoLimitEvenWhileTheRateHoldsTheCallerBack) {
+  controller = AimdController({.initial_rate = 100, .max_rate = 300});
+  Serve(30, 1000, 0.03);
+  EXPECT_EQ(controller.cause(), ThrottleCause::kStrayErrors);
+}
+
 TEST_F(Aimd, LossThatNoRateAvoidsIsTolerated) {
   for (const double loss : {0.03, 0.2, 0.7}) {
     controller = AimdController({.initial_rate = 100});

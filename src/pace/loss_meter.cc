@@ -28,6 +28,11 @@ constexpr double kNeighbourLoss = 0.08;
 constexpr double kLeastRefusedSeconds = 0.25;
 // Under a limit, the rate holds the caller back nearly all the time.
 constexpr double kHeldBackByALimit = 0.7;
+// Stray errors may hold it back too, but they do not ease off in the quiet phases. These are the
+// least quiet time, loss in it, and part of the busy phases' loss that show so.
+constexpr double kLeastQuietSeconds = 1;
+constexpr double kLeastStrayLoss = 0.01;
+constexpr double kQuietPartOfStrays = 0.65;
 
 }  // namespace
 
@@ -51,6 +56,7 @@ void LossMeter::Add(const Feedback& feedback, double served, double refused, dou
   held_back_.Add(feedback.held_back, weight(busy_replies));
   if (!feedback.schedule.IsQuiet(feedback.sent)) {
     average(busy_loss_, busy_replies);
+    refused_in_busy_.Add(refused > 0, weight(busy_replies));
   } else if (feedback.schedule.IsSettled(feedback.sent)) {
     average(quiet_loss_, std::max(kFewestOtherReplies, rate * QuietShare()));
     refused_in_quiet_.Add(refused > 0, weight(std::max(kFewestBusyReplies, rate * QuietShare())));
@@ -74,6 +80,10 @@ ThrottleCause LossMeter::cause() const {
   const auto& [refused, quiet] = refused_in_quiet_;
   if (refused >= kLeastRefusedSeconds && refused >= kNeighbourLoss * quiet) {
     return ThrottleCause::kNeighbour;
+  }
+  if (quiet >= kLeastQuietSeconds && refused >= kLeastStrayLoss * quiet &&
+      refused * refused_in_busy_.total >= kQuietPartOfStrays * refused_in_busy_.hits * quiet) {
+    return ThrottleCause::kStrayErrors;
   }
   return held_back_.hits >= kHeldBackByALimit * held_back_.total ? ThrottleCause::kLimit
                                                                  : ThrottleCause::kStrayErrors;

@@ -42,6 +42,7 @@ class LossMeter {
   bool last_served_ = true;
   Share held_back_{1, 1};
   Share refused_in_quiet_;
+  Share refused_in_busy_;
 };
 
 }  // namespace tidegate::internal
