@@ -68,7 +68,7 @@ Variables OwnVariables() {
 }
 
 Result<pid_t> StartChild(std::vector<std::string> command, const Variables& variables,
-                         bool silenced) {
+                         bool silenced, bool own_group) {
   std::vector<std::string> entries;
   for (const auto& [name, value] : variables) entries.push_back(fmt::format("{}={}", name, value));
   const std::vector<char*> words = Pointers(command);
@@ -88,6 +88,7 @@ Result<pid_t> StartChild(std::vector<std::string> command, const Variables& vari
   if (child < 0) return failure(number);
   if (child == 0) {
     prctl(PR_SET_PDEATHSIG, SIGTERM);
+    if (own_group) setpgid(0, 0);
     const int nothing = silenced ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
     for (int stream = 0; silenced && stream <= STDERR_FILENO; ++stream) dup2(nothing, stream);
     RestoreProcess();
@@ -102,6 +103,8 @@ Result<pid_t> StartChild(std::vector<std::string> command, const Variables& vari
   return failure(number);
 }
 
+bool HasTerminal() { return internal::Descriptor(open("/dev/tty", O_RDONLY | O_CLOEXEC)).valid(); }
+
 void HoldSignals() {
   const sigset_t held = HeldSignals();
   sigprocmask(SIG_BLOCK, &held, nullptr);
@@ -109,19 +112,20 @@ void HoldSignals() {
 
 int Supervise(pid_t child, Supervision supervision) {
   auto& due = supervision.deadline;
+  const pid_t target = due && getpgid(child) == child ? -child : child;
   int at_deadline = SIGTERM;
   while (true) {
     siginfo_t signal{};
     if (!AwaitSignal(signal, due)) {
       if (!due || std::chrono::steady_clock::now() < *due) continue;
-      kill(child, at_deadline);
+      kill(target, at_deadline);
       due = std::chrono::steady_clock::now() + kKillAfter;
       if (at_deadline == SIGKILL) due.reset();
       if (supervision.on_stop) supervision.on_stop(at_deadline, /*overdue=*/true);
       at_deadline = SIGKILL;
       continue;
     }
-    if (signal.si_signo != SIGCHLD && !HasReached(child, signal)) kill(child, signal.si_signo);
+    if (signal.si_signo != SIGCHLD && !HasReached(child, signal)) kill(target, signal.si_signo);
     const bool stops =
         signal.si_signo == SIGINT || signal.si_signo == SIGTERM || signal.si_signo == SIGHUP;
     if (stops && supervision.on_stop) supervision.on_stop(signal.si_signo, /*overdue=*/false);

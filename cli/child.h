@@ -21,9 +21,13 @@ Variables OwnVariables();
 
 // Starts `command`, found on the PATH, with the streams, signals and limits that this process was
 // started with. It gets SIGTERM if the calling thread ends first. With `silenced`, its streams are
-// /dev/null. Code::kNotFound if there is no such program.
+// /dev/null. With `own_group`, Supervise signals all that it starts too. Code::kNotFound if there
+// is no such program.
 Result<pid_t> StartChild(std::vector<std::string> command, const Variables& variables,
-                         bool silenced = false);
+                         bool silenced = false, bool own_group = false);
+
+// Whether this process has a terminal, which a child in a group of its own could not read.
+bool HasTerminal();
 
 // Holds back the signals that Supervise passes on. Call it before StartChild.
 void HoldSignals();

@@ -207,7 +207,9 @@ int RunAndReport(const Arguments& arguments, Console& console) {
 
   const ClientVariables change = ChangeOfOwnVariables(options, (*gateway)->endpoint());
   HoldSignals();
-  const Result<pid_t> child = StartChild(arguments.operands, change.AppliedTo(OwnVariables()));
+  const Result<pid_t> child =
+      StartChild(arguments.operands, change.AppliedTo(OwnVariables()), /*silenced=*/false,
+                 /*own_group=*/arguments.deadline && !HasTerminal());
   if (!child) {
     host.Fail(child.error());
     return exited(child.error().code() == Code::kNotFound ? kExitNoSuchCommand : kExitCannotRun);

@@ -227,6 +227,12 @@ internal::Status JobWatch::Write(const std::string& outcome) {
 
 // The job's thread may be stuck in the console, so this goes round it.
 void JobWatch::EndProcess() {
+  const int status = runs_command_ ? kExitAtDeadline : kExitFailed;
+  // The report may be on the very disk that has stalled.
+  std::thread([status] {
+    std::this_thread::sleep_for(std::chrono::seconds(2));
+    _exit(status);
+  }).detach();
   std::ignore = Write("Stopped at its deadline.");
   const std::string message =
       fmt::format("tidegate: {}; the clean-up took too long, so an unfinished upload may remain\n",
@@ -234,7 +240,7 @@ void JobWatch::EndProcess() {
   pollfd entry{.fd = STDERR_FILENO, .events = POLLOUT, .revents = 0};
   if (poll(&entry, 1, 0) > 0) std::ignore = write(STDERR_FILENO, message.data(), message.size());
   file_mutex_.lock();  // So that no other write of the report is cut short.
-  _exit(runs_command_ ? kExitAtDeadline : kExitFailed);
+  _exit(status);
 }
 
 }  // namespace tidegate::cli

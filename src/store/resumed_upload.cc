@@ -53,7 +53,13 @@ class ResumedUpload : public PartQueue::Observer {
         on_sent_(std::move(on_sent)) {}
 
   Task<Result<PutResult>> Run(Cancellation cancel) {
-    TG_AWAIT_CHECK(FindHeldParts(cancel));
+    TG_AWAIT(const Status checked, FindHeldParts(cancel));
+    if (!checked) {
+      if (journal_.KeepsAfter(checked.error())) co_return checked.error();
+      AbortEarlier();
+      TG_AWAIT_VOID(journal_.Remove());
+      co_return checked.error();
+    }
     if (held_.empty()) AbortEarlier();
     for (int fresh = 0;; held_.clear()) {
       const bool resumes = !held_.empty();
@@ -65,6 +71,11 @@ class ResumedUpload : public PartQueue::Observer {
       }
       if (resumes) queue->Resume(journal_.unfinished()[0], journal_.unfinished()[1]);
       TG_AWAIT(Result<PutResult> result, SendParts(*queue, cancel));
+      // An earlier process may have completed it, and GCS then repeats its answer of that time.
+      if (result && resumes && SpanOf(static_cast<int>(held_.size()) + 1).size() == 0) {
+        TG_AWAIT(const auto now, store_->provider->Head(target_.key, /*urgent=*/true, cancel));
+        if (!now || now->revision != result->revision) continue;
+      }
       if (!result) {
         TG_AWAIT_VOID(queue->Suspend());
         const Error& error = result.error();

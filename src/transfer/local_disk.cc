@@ -39,7 +39,7 @@ WallClock::time_point TimeOf(const timespec& time) {
 }
 
 // Says whether it removed anything. `visited` holds the folders that links have led to.
-bool SweepFolder(const fs::path& folder, bool prunes,
+bool SweepFolder(const fs::path& folder, bool prunes, std::chrono::hours least_age,
                  std::set<std::pair<std::uint64_t, std::uint64_t>>& visited) {
   bool any = false;
   std::error_code code;
@@ -47,10 +47,12 @@ bool SweepFolder(const fs::path& folder, bool prunes,
        next.increment(code)) {
     std::error_code ignored;
     if (internal::IsTemporaryName(next->path().filename().native())) {
-      any = internal::RemoveIfAbandoned(next->path()) || any;
+      const bool recent = least_age.count() > 0 && next->last_write_time(ignored) >
+                                                       fs::file_time_type::clock::now() - least_age;
+      any = (!recent && internal::RemoveIfAbandoned(next->path())) || any;
     } else if (next->is_directory(ignored) &&
                (!next->is_symlink(ignored) || visited.insert(IdentityOf(next->path())).second)) {
-      any = (SweepFolder(next->path(), prunes, visited) && prunes &&
+      any = (SweepFolder(next->path(), prunes, least_age, visited) && prunes &&
              rmdir(next->path().c_str()) == 0) ||
             any;
     }
@@ -177,9 +179,9 @@ bool AwaitTick(WallClock::time_point changed) {
   return true;
 }
 
-void RemoveAbandonedFiles(const std::string& folder, bool prunes) {
+void RemoveAbandonedFiles(const std::string& folder, bool prunes, std::chrono::hours least_age) {
   std::set visited = {IdentityOf(folder)};
-  SweepFolder(folder, prunes, visited);
+  SweepFolder(folder, prunes, least_age, visited);
 }
 
 internal::Status CheckLocalPath(std::string_view key) {

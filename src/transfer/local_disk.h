@@ -59,8 +59,8 @@ std::optional<ObjectInfo> ExamineFile(const std::string& path);
 bool AwaitTick(std::chrono::system_clock::time_point changed);
 
 // Removes the temporary files that dead processes left in `folder` and below. With `prunes`, the
-// folders that this empties go too. It blocks.
-void RemoveAbandonedFiles(const std::string& folder, bool prunes);
+// folders that this empties go too. One that was written within `least_age` stays. It blocks.
+void RemoveAbandonedFiles(const std::string& folder, bool prunes, std::chrono::hours least_age);
 
 // Which keys can become files in a local folder. An error gives the reason alone.
 

@@ -58,10 +58,8 @@ class Syncer {
     const auto folder = from_.is_local() ? std::optional(IdentityOf(SourcePath())) : std::nullopt;
     Merge();
     job_.Join();
-    // Not before, nor after a failure, since a copy may yet resume from its temporary file.
-    if (to_.is_local() && !options_.dry_run && job_.progress().failed == 0 && !job_.stopped()) {
-      Sweep();
-    }
+    // Not before, since a copy may resume from its temporary file.
+    if (to_.is_local() && !options_.dry_run && !job_.stopped()) Sweep();
     // So that the next program's change to a copy shows, even if it puts the time back.
     AwaitTick(last_write_);
     const bool saw_all = source_.finished() && job_.progress().failed == 0 && !job_.stopped() &&
@@ -104,10 +102,14 @@ class Syncer {
   }
 
   void Sweep() {
-    job_.Spawn(job_.Offload([folder = to_.root->id + to_.prefix(), prunes = options_.delete_extra] {
-      RemoveAbandonedFiles(folder, prunes);
-      return Status();
-    }));
+    // A copy that has just failed may be resumed by the next run.
+    const std::chrono::hours least_age(
+        job_.progress().failed > 0 && !job_.resume().folder.empty() ? 24 : 0);
+    job_.Spawn(job_.Offload(
+        [folder = to_.root->id + to_.prefix(), prunes = options_.delete_extra, least_age] {
+          RemoveAbandonedFiles(folder, prunes, least_age);
+          return Status();
+        }));
     job_.Join();
   }
 

@@ -13,6 +13,7 @@ class Relay:
     def __init__(self, listener: socket.socket, upstream: int) -> None:
         self.endpoint = servers.Server(listener.getsockname()[1]).endpoint
         self.moved = 0
+        self.lets_new_ones_in = False  # Once it is full, as for the request that cleans up.
         self.full = threading.Event()
         self._allowance: int | None = None
         self._upstream = upstream
@@ -28,7 +29,10 @@ class Relay:
         with contextlib.suppress(OSError):
             while True:
                 client, _ = listener.accept()
-                threading.Thread(target=self._serve, args=(client, self.full), daemon=True).start()
+                full = (
+                    threading.Event() if self.full.is_set() and self.lets_new_ones_in else self.full
+                )
+                threading.Thread(target=self._serve, args=(client, full), daemon=True).start()
 
     def _serve(self, client: socket.socket, full: threading.Event) -> None:
         with client, socket.create_connection(("127.0.0.1", self._upstream)) as server:
@@ -45,7 +49,11 @@ class Relay:
                     if full.is_set():
                         continue
                     self.moved += len(data)
-                    if self._allowance is not None and self.moved >= self._allowance:
+                    if (
+                        self._allowance is not None
+                        and self.moved >= self._allowance
+                        and full is self.full
+                    ):
                         full.set()
                 target.sendall(data)
         with contextlib.suppress(OSError):

@@ -154,9 +154,11 @@ def test_sync_resumes_before_it_sweeps(on_minio, bucket, source):
 
 def test_ctrl_c_and_no_resume_leave_nothing(on_minio, bucket, source):
     on_minio.stop_halfway("source", on_minio.url)
+    on_minio.relay.lets_new_ones_in = True
     for how, flags in [(signal.SIGTERM, ["--no-resume"]), (signal.SIGINT, [])]:
         on_minio.stop_halfway("source", on_minio.url, *flags, how=how)
         assert on_minio.leftovers() == []
+    assert "Uploads" not in bucket.s3.list_multipart_uploads(Bucket=bucket.name, Prefix="a")
     bucket.write("a", source.read_bytes())
     on_minio.stop_halfway(on_minio.url, "copy", how=signal.SIGINT)
     assert on_minio.leftovers() == []

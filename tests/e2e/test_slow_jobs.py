@@ -67,9 +67,10 @@ def test_progress_as_json_stays_off_stdout(tidegate, start_model_store):
 
 
 def test_a_move_past_its_deadline_fails_and_keeps_its_source(tidegate, hung, tmp_path):
-    flags = (*SOON, *OFTEN, "--quiet", "--report", "r.html")
+    flags = ("--deadline", "2s", *OFTEN, "--quiet", "--report", "r.html")
     done = tidegate.run("mv", "-r", "in", "s3://bucket/", *flags, status=1)
-    assert done.stderr == f"tidegate: {OVERDUE}\n"
+    assert done.stderr == f"tidegate: {OVERDUE.replace('300 ms', '2 s')}\n"
+    assert tidegate.run("cat", "s3://bucket/fine").stdout == "1"
     assert read_tree(tmp_path / "in") == {"fine": b"1", "stuck": b"2"}
     assert "Stopped at its deadline." in (tmp_path / "r.html").read_text()
 
@@ -93,12 +94,18 @@ def test_the_deadline_holds_while_stdin_is_silent(tidegate, tmp_path):
 )
 def test_a_command_past_its_deadline_is_ended(tidegate, tmp_path, on_term, status, last_signal):
     script = f"trap '{on_term}' TERM; while :; do sleep 0.05; done # password"
-    flags = ("--deadline", "1s", "--progress-every", "500ms", "--report", "r.svg")
+    flags = ("--deadline", "2s", "--progress-every", "50ms", "--report", "r.svg")
     done = tidegate.run("run", *flags, "--", "sh", "-c", script, status=status)
     assert f"the command was sent {last_signal}" in done.stderr
     assert "0 requests served" in done.stderr and done.stdout == ""
     words = words_of(tmp_path / "r.svg")
     assert "Stopped at its deadline." in words and "password" not in words
+
+
+def test_a_deadline_ends_the_children_of_a_command_too(tidegate):
+    # A child that lived on would keep the pipes open, and so outlast the timeout.
+    command = ("sh", "-c", "sleep 60; echo done")
+    tidegate.run("run", *SOON, "--", *command, status=124, timeout=30, start_new_session=True)
 
 
 def test_a_failed_job_has_a_report(tidegate, tmp_path):

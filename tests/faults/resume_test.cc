@@ -41,6 +41,21 @@ TEST_F(Resume, BlocksThatAzureHasDroppedAreSentAgain) {
   EXPECT_TRUE(Stored("a") == data);
 }
 
+class ResumeOnGcs : public Resume {
+ protected:
+  ResumeOnGcs() : Resume(test::ProfileNamed("gcs")) {}
+};
+
+TEST_F(ResumeOnGcs, ASessionThatHasEndedDoesNotVouchForTheObject) {
+  model.AddFault({.ops = {profile.close}, .effect = Effect::kLoseReply});
+  model.AddFault({.ops = {Op::kHead}, .status = 500});
+  ASSERT_TRUE(Fails(Upload(), Code::kOutcomeUnknown));
+  model.ClearFaults();
+  model.bucket("bucket").objects.erase("a");
+  ASSERT_TRUE(Succeeds(Upload()));
+  EXPECT_TRUE(Stored("a") == data);
+}
+
 class ResumeEverywhere : public Resume, public testing::WithParamInterface<test::Profile> {
  protected:
   ResumeEverywhere() : Resume(GetParam()) {}

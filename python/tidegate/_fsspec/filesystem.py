@@ -36,6 +36,7 @@ from tidegate._fsspec.options import (
     read_options,
     timeout_of,
     with_defaults,
+    without_description,
     write_options,
 )
 from tidegate._fsspec.paths import REMOTE_SCHEMES, Place, split
@@ -275,7 +276,8 @@ class TidegateFileSystem(CachingFileSystem):
 
     def _writer_options(self, mode: str, given: dict[str, Any]) -> dict[str, Any]:
         own = write_options("open", given | {"mode": "create" if mode == "xb" else "overwrite"})
-        options = with_defaults(self._write_defaults, own)
+        defaults = self._write_defaults
+        options = with_defaults(without_description(defaults) if mode == "ab" else defaults, own)
         if mode != "ab" and given.get("size"):
             options["expected_size"] = given["size"]
         return options

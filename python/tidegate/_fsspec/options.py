@@ -93,6 +93,12 @@ def with_defaults(defaults: Mapping[str, Any], options: Mapping[str, Any]) -> di
     return {**defaults, **options} | ({"content_headers": headers} if headers else {})
 
 
+def without_description(defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """The defaults for a write that starts from an object, whose own description must stay."""
+    described = ("content_type", "content_headers", "metadata", "tags")
+    return {name: value for name, value in defaults.items() if name not in described}
+
+
 def read_options(verb: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """The keywords for `Store.get` or `Store.open_reader`."""
     return _only(verb, given, _READ_OPTIONS)

@@ -17,7 +17,13 @@ from tidegate._fsspec.blocking import run_on
 from tidegate._fsspec.browsing import BrowsingFileSystem, check_depth
 from tidegate._fsspec.jobs import BytesReporter, FilesReporter, Reporter
 from tidegate._fsspec.naming import Name, Paths
-from tidegate._fsspec.options import check_choice, timeout_of, with_defaults, write_options
+from tidegate._fsspec.options import (
+    check_choice,
+    timeout_of,
+    with_defaults,
+    without_description,
+    write_options,
+)
 from tidegate._fsspec.paths import Place
 from tidegate._process import settings_as_text
 
@@ -175,7 +181,10 @@ class TransferringFileSystem(BrowsingFileSystem):
         source_fs = self._disk if verb == "put" else self
         target_fs = self._disk if verb == "get" else self
         own = {} if verb == "get" else write_options(verb, kwargs)
-        write = {} if verb == "get" else with_defaults(self._write_defaults, own)
+        defaults = self._write_defaults
+        if verb != "put":
+            defaults = without_description(defaults)
+        write = {} if verb == "get" else with_defaults(defaults, own)
         timeout = timeout_of(verb, kwargs) if verb == "get" else write.pop("timeout", None)
         async with asyncio.timeout(timeout or None):
             pairs = await naming.pair_up(

@@ -33,6 +33,21 @@ Task<Status> DeleteContainer(Container& container, Cancellation cancel) {
     options.page = std::move(page.next_page);
   } while (!options.page.empty());
 
+  // And their old versions. An account that refuses the question keeps none.
+  RestCall look = container.Call("list the versions in", "GET", "");
+  look.admission.request_class = RequestClass::kList;
+  for (const auto& [name, value] :
+       {std::pair("comp", "list"), {"include", "versions"}, {"maxresults", "1"}}) {
+    look.request.query.emplace_back(name, value);
+  }
+  TG_AWAIT(const auto versions, container.Send(std::move(look), cancel));
+  if (!versions && versions.error().http_status() != 400) co_return versions.error();
+  if (const auto listed = versions ? ParseXml(versions->body) : std::nullopt;
+      listed && (!(*listed)["Blobs"].children.empty() || !(*listed)["NextMarker"].text.empty())) {
+    co_return Error(Code::kFailed, "the container still holds old versions of blobs",
+                    {.http_status = 409, .provider_code = "BucketNotEmpty"});
+  }
+
   RestCall call = container.Call("delete", "DELETE", "");
   call.mutates = true;
   TG_AWAIT(const auto reply, container.Send(std::move(call), std::move(cancel)));

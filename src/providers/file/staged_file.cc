@@ -88,6 +88,8 @@ Status StagedFile::TakeUp(std::uint64_t size) {
     return Error(Code::kFailed, "no temporary file has that id");
   }
   std::string path = ParentOf(destination_) + '/' + name;
+  // It may have the permissions of a read-only file, which SetProperties gives it again.
+  if (old_ || exact_mode()) fchmodat(AT_FDCWD, path.c_str(), 0600, AT_SYMLINK_NOFOLLOW);
   Descriptor file(open(path.c_str(), O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
   FileStatus status{};
   if (!file.valid() || flock(file.get(), LOCK_EX | LOCK_NB) != 0 ||
