@@ -190,7 +190,7 @@ std::string OutcomeOfCommand(int status) {
 // Gives the command's status, as waitpid does.
 int RunAndReport(const Arguments& arguments, Console& console) {
   const auto exited = [](int code) { return W_EXITCODE(code, 0); };
-  if (const auto path = CheckReportPath(arguments.report); !path) {
+  if (const auto path = CheckJobReportPath(arguments.report); !path) {
     Reporter reporter(arguments, console);
     reporter.LeaveStdoutToData();
     reporter.OnRecord({.error = path.error()});

@@ -222,7 +222,7 @@ internal::Status JobWatch::Write(const std::string& outcome) {
                          history_.course(),
                          history_.metrics()};
   lock.unlock();
-  return WriteReport(path, NamesImage(path) ? PlotSvg(report) : ReportPage(report));
+  return WriteJobReport(path, NamesImage(path) ? PlotSvg(report) : ReportPage(report));
 }
 
 // The job's thread may be stuck in the console, so this goes round it.

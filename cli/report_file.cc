@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <filesystem>
 #include <fstream>
 #include <system_error>
 
@@ -16,6 +17,21 @@ namespace {
 Error CannotWriteReport(const std::string& path) {
   return internal::MakeError(Code::kFailed, "cannot write {}: {}", path,
                              std::generic_category().message(errno));
+}
+
+constexpr std::string_view kJobReportMark = "<!-- The report of a tidegate job. -->";
+
+internal::Status CheckHoldsNoData(const std::string& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored) ||
+      std::filesystem::is_empty(path, ignored)) {
+    return {};
+  }
+  std::string start(1024, '\0');
+  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  if (start.find(kJobReportMark) != std::string::npos) return {};
+  return internal::MakeError(Code::kFailed, "cannot write {}: it exists, and is no earlier report",
+                             path);
 }
 
 }  // namespace
@@ -44,6 +60,17 @@ internal::Status WriteReport(const std::string& path, std::string_view content) 
   file.close();
   if (!file) return CannotWriteReport(path);
   return {};
+}
+
+internal::Status CheckJobReportPath(const std::string& path) {
+  TG_CHECK(CheckHoldsNoData(path));
+  return CheckReportPath(path);
+}
+
+internal::Status WriteJobReport(const std::string& path, std::string content) {
+  TG_CHECK(CheckHoldsNoData(path));
+  content.insert(content.find('>') + 1, kJobReportMark);
+  return WriteReport(path, content);
 }
 
 }  // namespace tidegate::cli

@@ -17,4 +17,9 @@ bool NamesImage(const std::string& path);
 
 internal::Status WriteReport(const std::string& path, std::string_view content);
 
+// The same two for the report of a real job, whose own files may be anywhere. So they refuse to
+// replace a file that is not such a report.
+internal::Status CheckJobReportPath(const std::string& path);
+internal::Status WriteJobReport(const std::string& path, std::string content);
+
 }  // namespace tidegate::cli

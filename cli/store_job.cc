@@ -53,7 +53,7 @@ std::string OutcomeOf(const transfer::Progress& progress, const JobWatch& watch)
 
 ExitCode RunStoreVerb(const Arguments& arguments, Console& console) {
   Reporter reporter(arguments, console);
-  if (const auto path = CheckReportPath(arguments.report); !path) {
+  if (const auto path = CheckJobReportPath(arguments.report); !path) {
     if (transfer::NamesStdout(arguments.operands.back())) reporter.LeaveStdoutToData();
     reporter.OnRecord({.error = path.error()});
     return kExitUsage;

@@ -125,7 +125,7 @@ std::string_view HoldupPhrase(Holdup holdup) {
 
 std::string Evidence(Holdup holdup, const Activity& activity) {
   const std::string error = activity.last_error.empty() ? "" : " (" + activity.last_error + ")";
-  const std::string throttled = fmt::format(
+  std::string throttled = fmt::format(
       "{}{:.1f}% throttled",
       activity.rated > 0
           ? "paced to " + FormatRate(activity.allowed / activity.rated) + " requests/s, "

@@ -212,7 +212,7 @@ Result<std::string> TrustedRoots::PathFor(const ConnectionSettings& settings, bo
     if (system_.empty()) {
       const auto found = FindSystemRoots(curl_version_info(CURLVERSION_NOW)->cainfo);
       // A proxy that opens the traffic signs every certificate, so its authority may be enough.
-      if (settings.proxy_ca_certificate.empty()) TG_CHECK(found);
+      if (!found && settings.proxy_ca_certificate.empty()) return found.error();
       system_ = found.value_or("");
     }
     path = system_;

@@ -108,6 +108,15 @@ def test_a_deadline_ends_the_children_of_a_command_too(tidegate):
     tidegate.run("run", *SOON, "--", *command, status=124, timeout=30, start_new_session=True)
 
 
+def test_a_report_replaces_only_an_earlier_report(tidegate, tmp_path):
+    write_tree(tmp_path, {"a.html": b"data"})
+    tidegate.run("mv", "a.html", "b.html", "--report", "a.html", status=2)
+    done = tidegate.run("mv", "a.html", "b.html", "--report", "b.html", status=1)
+    assert "no earlier report" in done.stderr and read_tree(tmp_path) == {"b.html": b"data"}
+    for _ in range(2):
+        tidegate.run("cp", "b.html", "c", "--report", "r.svg")
+
+
 def test_a_failed_job_has_a_report(tidegate, tmp_path):
     tidegate.run("cp", "missing", "out", "--report", "r.html", "--deadline", "1h", status=1)
     page = (tmp_path / "r.html").read_text()

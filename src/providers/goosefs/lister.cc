@@ -50,9 +50,10 @@ class Walk {
     };
     TG_AWAIT(const Status listed, cluster_.Send(std::move(call), std::move(cancel)));
     if (!listed && listed.error().code() == Code::kNotFound) co_return Entries();
-    TG_CO_CHECK(listed);
+    if (!listed) co_return listed.error();
     std::ranges::sort(children, std::greater(), &Entry::key);
-    children.erase(std::ranges::unique(children, {}, &Entry::key).begin(), children.end());
+    const auto same = [](const Entry& a, const Entry& b) { return a.key == b.key; };
+    children.erase(std::unique(children.begin(), children.end(), same), children.end());
     HideBusyScratchFiles(children);
     co_return children;
   }
