@@ -14,7 +14,7 @@ namespace {
 // The test's thread reads a member only after a latch or OnLoop has ordered it with the loop.
 class Tcp : public testing::Test, public Socket::Listener {
  protected:
-  ~Tcp() override {
+  void TearDown() override {
     OnLoop([this] { connected_.socket.reset(); });
     host_.reset();
   }
