@@ -251,7 +251,7 @@ class Parser {
     if (chooses || spec.verb == Verb::kRemoveBucket || spec.verb == Verb::kUploads) AddDryRun(app);
     if (chooses || spec.verb == Verb::kList || spec.verb == Verb::kDiskUsage) AddFilters(app);
     if (Copies(spec.verb)) AddCopyingFlags(app);
-    for (const VerbFlags::Flag& flag : verb_flags_.Of(spec.verb)) {
+    for (const ValueFlag& flag : verb_flags_.Of(spec.verb)) {
       AddList(app, flag.name, flag.value, flag.help, *flag.given);
     }
     if (chooses || spec.verb == Verb::kRun) AddJobFlags(app, spec.verb);
@@ -268,7 +268,7 @@ class Parser {
                    "With --dialect gcs, its limit for one name");
       AddList(app, "--fault", "RULE", "With --serve, a fault; may be repeated", out_.faults);
     }
-    for (const GatewayFlags::Flag& flag : gateway_flags_.Of(spec.verb, ports_)) {
+    for (const ValueFlag& flag : gateway_flags_.Of(spec.verb, ports_)) {
       AddList(app, flag.name, flag.value, flag.help, *flag.given);
     }
     if (spec.verb == Verb::kServe) app.add_flag("--supervised", out_.supervised)->group("");

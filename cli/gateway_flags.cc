@@ -16,9 +16,9 @@ internal::Status TakeLast(std::string_view flag, const GatewayFlags::Words& give
 
 }  // namespace
 
-std::vector<GatewayFlags::Flag> GatewayFlags::Of(Verb verb, Words& ports) {
-  const Flag bucket{"--bucket", "NAME=URL", "Serve this store, and no unnamed one; may be repeated",
-                    &buckets_};
+std::vector<ValueFlag> GatewayFlags::Of(Verb verb, Words& ports) {
+  const ValueFlag bucket{"--bucket", "NAME=URL",
+                         "Serve this store, and no unnamed one; may be repeated", &buckets_};
   if (verb == Verb::kRun) return {bucket};
   if (verb != Verb::kServe) return {};
   return {bucket,

@@ -6,6 +6,7 @@
 #include "base/status.h"
 #include "cli/arguments.h"
 #include "cli/settings_builder.h"
+#include "cli/value_flag.h"
 
 namespace tidegate::cli {
 
@@ -14,16 +15,8 @@ class GatewayFlags {
  public:
   using Words = std::vector<std::string>;
 
-  // A flag with a value, which the parser appends to `given`.
-  struct Flag {
-    const char* name;
-    const char* value;
-    const char* help;
-    Words* given;
-  };
-
   // In the order of the help. `ports` is the parser's, since another verb has that flag too.
-  std::vector<Flag> Of(Verb verb, Words& ports);
+  std::vector<ValueFlag> Of(Verb verb, Words& ports);
 
   // Checks what was given, and fills in `arguments.gateway`.
   internal::Status Take(const SettingsBuilder& settings, Arguments& arguments) const;

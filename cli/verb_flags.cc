@@ -38,7 +38,7 @@ Status AddMetadata(std::string_view text, Metadata& metadata) {
 
 }  // namespace
 
-std::vector<VerbFlags::Flag> VerbFlags::Of(Verb verb) {
+std::vector<ValueFlag> VerbFlags::Of(Verb verb) {
   if (Copies(verb)) {
     return {
         {"--content-type", "TYPE", "In place of the source's or the extension's", &content_types_},

@@ -5,6 +5,7 @@
 
 #include "base/status.h"
 #include "cli/arguments.h"
+#include "cli/value_flag.h"
 
 namespace tidegate::cli {
 
@@ -14,16 +15,8 @@ class VerbFlags {
  public:
   using Words = std::vector<std::string>;
 
-  // The parser appends each value to `given`.
-  struct Flag {
-    const char* name;
-    const char* value;
-    const char* help;
-    Words* given;
-  };
-
   // In the order of the help.
-  std::vector<Flag> Of(Verb verb);
+  std::vector<ValueFlag> Of(Verb verb);
 
   // Checks what was given, and puts it into `arguments`.
   internal::Status Take(Arguments& arguments) const;
